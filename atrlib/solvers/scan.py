@@ -1,0 +1,260 @@
+"""Find the atoms that correlate most with many vectors, in 8-bit arithmetic with an error bound.
+
+The scan only nominates atoms. Whatever it leaves out is proved to lie under a bound, and whatever
+it nominates is priced again in float64, so rounding never reaches an answer.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.cpython.unsafe.numbers import trailing_zeros
+from numba.extending import intrinsic
+
+from atrlib.compiled import kernel
+
+TILE = 32  # Atoms and...
+GROUP = 4  # ...vectors whose correlations stay in registers together.
+LARGEST = 32767  # Correlations are summed in 16 bits.
+OFFSET = 128  # Atoms are stored unsigned, as the byte multiplication requires.
+BIN_SHIFT = 6
+
+
+class Tiles(NamedTuple):
+    """A dictionary rounded to bytes."""
+
+    data: np.ndarray  # (tiles, dimension pairs, TILE, 2) uint8
+    atoms: int
+    scale: float  # Bytes per unit.
+    norm: float  # Largest norm of a rounded atom, in bytes.
+    error: float  # Largest norm of an atom's rounding error, in bytes.
+
+
+def pack(atoms: np.ndarray, largest_norm: float) -> Tiles:
+    """Round (atoms, dimensions) rows to bytes, laid out in the order that the scan reads them."""
+    count, dimensions = atoms.shape
+    largest_entry = max(float(atoms.max()), -float(atoms.min()))
+    # Equal norms for atoms and vectors share the 16 bits with the least total error.
+    scale = min(LARGEST**0.5 / largest_norm, (OFFSET - 1) / largest_entry) if largest_norm else 1.0
+    data = np.full((-(-count // TILE), (dimensions + 1) // 2, TILE, 2), OFFSET, dtype=np.uint8)
+    norm, error = _round_atoms(atoms, scale, data)
+    return Tiles(data, count, scale, max(norm, 1.0), error)
+
+
+def nominate(
+    tiles: Tiles, vectors: np.ndarray, floors: np.ndarray, wanted: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """For each float64 row, list up to `2 * wanted` atoms with the largest |correlation|.
+
+    Atoms proved to lie under the row's floor are not listed. Returns the lists, their lengths, and
+    for each row a bound on the |correlation| of every atom that is not listed.
+    """
+    count = len(vectors)
+    padded = -(-count // GROUP) * GROUP
+    rounded = np.zeros((padded, tiles.data.shape[1], 2, 2), dtype=np.int8)
+    starts = np.zeros(padded, dtype=np.int16)
+    scales, errors = _round_vectors(vectors, tiles.norm, tiles.error, rounded, starts)
+    scales *= tiles.scale
+
+    limits = np.full(padded, LARGEST, dtype=np.int16)
+    limits[:count] = np.clip(np.floor(floors * scales - errors) - 1, -1, LARGEST)
+    lists = np.empty((padded, 2 * wanted), dtype=np.int32)
+    lengths = np.zeros(padded, dtype=np.int64)
+    _scan(tiles.data, tiles.atoms, rounded, starts, limits, lists, np.empty_like(lists), lengths)
+    limits = limits[:count]
+    return lists, lengths, np.where(limits < 0, -np.inf, (limits + errors) / scales)
+
+
+@kernel
+def _round_atoms(atoms: np.ndarray, scale: float, data: np.ndarray) -> tuple[float, float]:
+    largest_norm = largest_error = 0.0
+    row = np.full(2 * data.shape[1], OFFSET, dtype=np.uint8)
+    row_pairs, data_pairs = row.view(np.uint16), data.view(np.uint16)
+    for atom in range(len(atoms)):
+        norm = error = 0.0
+        for i in range(atoms.shape[1]):
+            exact = atoms[atom, i] * scale
+            value = np.rint(exact)
+            row[i] = np.int32(value) + OFFSET
+            norm += value * value
+            error += (value - exact) ** 2
+        for pair in range(len(row_pairs)):
+            data_pairs[atom // TILE, pair, atom % TILE, 0] = row_pairs[pair]
+        largest_norm, largest_error = max(largest_norm, norm), max(largest_error, error)
+    return largest_norm**0.5, largest_error**0.5
+
+
+@kernel
+def _round_vectors(
+    vectors: np.ndarray,
+    atom_norm: float,
+    atom_error: float,
+    rounded: np.ndarray,
+    starts: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray]:
+    count, dimensions = vectors.shape
+    scales, errors = np.ones(count), np.zeros(count)
+    for row in range(count):
+        length = widest = 0.0
+        for i in range(dimensions):
+            length += vectors[row, i] ** 2
+            widest = max(
+                widest, abs(vectors[row, i]) + abs(vectors[row, min(i ^ 1, dimensions - 1)])
+            )
+        if length == 0:
+            continue
+        length = length**0.5
+        # No sum may overflow: neither a whole correlation nor one pair of byte products.
+        room = LARGEST / atom_norm
+        scale = min(max(room - dimensions**0.5 / 2, room / 2) / length, (OFFSET - 1) / widest)
+        total, error = 0, 0.0
+        for i in range(dimensions):
+            exact = vectors[row, i] * scale
+            value = np.int64(np.rint(exact))
+            rounded[row, i // 2, 0, i % 2] = rounded[row, i // 2, 1, i % 2] = value
+            total += value
+            error += (value - exact) ** 2
+        starts[row] = -OFFSET * total  # Wraps around, as the sums that cancel it do.
+        scales[row] = scale
+        errors[row] = atom_norm * error**0.5 + atom_error * length * scale
+    return scales, errors
+
+
+@kernel
+def _scan(
+    data: np.ndarray,
+    atoms: int,
+    rounded: np.ndarray,
+    starts: np.ndarray,
+    limits: np.ndarray,
+    lists: np.ndarray,
+    strengths: np.ndarray,
+    lengths: np.ndarray,
+) -> None:
+    """Append each atom above a vector's limit to its list; raise the limit when the list fills."""
+    values = np.empty((GROUP, TILE), dtype=np.int16)
+    histogram = np.empty((LARGEST >> BIN_SHIFT) + 1, dtype=np.int32)
+    capacity = lists.shape[1]
+    for tile in range(len(data)):
+        for first in range(0, len(rounded), GROUP):
+            hits = _correlate(data, tile, rounded, first, starts, limits, values)
+            for half in range(2):
+                bits = hits[half]
+                while bits:
+                    bit = np.int64(trailing_zeros(bits)) + 2 * TILE * half
+                    bits &= bits - 1
+                    member, lane = bit >> 5, bit & (TILE - 1)
+                    row = first + member
+                    lists[row, lengths[row]] = tile * TILE + lane
+                    strengths[row, lengths[row]] = values[member, lane]
+                    lengths[row] += tile * TILE + lane < atoms
+                    if lengths[row] == capacity:
+                        _keep_best_half(row, lists, strengths, lengths, limits, histogram)
+
+
+@kernel
+def _keep_best_half(
+    row: int,
+    lists: np.ndarray,
+    strengths: np.ndarray,
+    lengths: np.ndarray,
+    limits: np.ndarray,
+    histogram: np.ndarray,
+) -> None:
+    histogram[:] = 0
+    level = 0
+    for i in range(lengths[row]):
+        histogram[strengths[row, i] >> BIN_SHIFT] += 1
+        level = max(level, strengths[row, i] >> BIN_SHIFT)
+    above = histogram[level]
+    while above <= lengths[row] // 2:
+        level -= 1
+        above += histogram[level]
+    limits[row] = max(limits[row], ((level + 1) << BIN_SHIFT) - 1)
+    kept = 0
+    for i in range(lengths[row]):
+        lists[row, kept], strengths[row, kept] = lists[row, i], strengths[row, i]
+        kept += strengths[row, i] > limits[row]
+    lengths[row] = kept
+
+
+@intrinsic
+def _correlate(
+    _: Any, data: Any, tile: Any, rounded: Any, first: Any, starts: Any, limits: Any, values: Any
+) -> Any:
+    """Write |correlations| of one tile with one group to `values`; return a bit for each hit.
+
+    LLVM does not vectorise byte products this well from a loop, so the vectors are spelt out.
+    """
+    signature = types.UniTuple(types.int64, 2)(data, tile, rounded, first, starts, limits, values)
+    byte, short, word, long = (ir.IntType(bits) for bits in (8, 16, 32, 64))
+    bytes_, shorts = ir.VectorType(byte, 32), ir.VectorType(short, 16)
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        data, _, rounded, _, starts, limits, values = (
+            context.make_array(kind)(context, builder, value) if hasattr(kind, "ndim") else None
+            for kind, value in zip(signature.args, arguments, strict=True)
+        )
+        tile, first, pairs = arguments[1], arguments[3], builder.extract_value(data.shape, 1)
+        rows = [builder.add(first, long(member)) for member in range(GROUP)]
+
+        def at(array: Any, kind: Any, index: Any) -> Any:
+            return builder.gep(builder.bitcast(array.data, kind.as_pointer()), [index])
+
+        def pick(vector: Any, lanes: Any) -> Any:
+            order = ir.VectorType(word, len(lanes))([word(lane) for lane in lanes])
+            return builder.shuffle_vector(vector, vector, order)
+
+        def spread(array: Any, kind: Any, index: Any) -> Any:
+            value = builder.load(at(array, kind, index), align=1)
+            single = builder.insert_element(ir.VectorType(kind, 1)(None), value, word(0))
+            return pick(single, [0] * (256 // kind.width))
+
+        def pair_products(atoms: Any, vector: Any) -> Any:
+            if "+avx2" in context.codegen().magic_tuple()[2]:
+                kind = ir.FunctionType(shorts, [bytes_, bytes_])
+                name = "llvm.x86.avx2.pmadd.ub.sw"
+                instruction = cgutils.get_or_insert_function(builder.module, kind, name)
+                return builder.call(instruction, [atoms, vector])
+            even, odd = (
+                builder.mul(
+                    builder.zext(pick(atoms, lanes), shorts),
+                    builder.sext(pick(vector, lanes), shorts),
+                )
+                for lanes in (range(0, 32, 2), range(1, 32, 2))
+            )
+            return builder.add(even, odd)
+
+        sums = [
+            [cgutils.alloca_once_value(builder, spread(starts, short, row)) for _ in range(2)]
+            for row in rows
+        ]
+        with cgutils.for_range(builder, pairs) as loop:
+            line = builder.mul(builder.add(builder.mul(tile, pairs), loop.index), long(2))
+            halves = [
+                builder.load(at(data, bytes_, builder.add(line, long(half))), align=1)
+                for half in range(2)
+            ]
+            for row, totals in zip(rows, sums, strict=True):
+                pair = spread(rounded, word, builder.add(builder.mul(row, pairs), loop.index))
+                for atoms, total in zip(halves, totals, strict=True):
+                    products = pair_products(atoms, builder.bitcast(pair, bytes_))
+                    builder.store(builder.add(builder.load(total), products), total)
+
+        hits = [long(0), long(0)]
+        for index, total in enumerate(total for totals in sums for total in totals):
+            value, zero = builder.load(total), shorts(None)
+            size = builder.select(
+                builder.icmp_signed("<", value, zero), builder.sub(zero, value), value
+            )
+            builder.store(size, at(values, shorts, long(index)), align=1)
+            above = builder.icmp_signed(">", size, spread(limits, short, rows[index // 2]))
+            bits = builder.zext(builder.bitcast(above, short), long)
+            hits[index // 4] = builder.or_(
+                hits[index // 4], builder.shl(bits, long(16 * (index % 4)))
+            )
+        return context.make_tuple(builder, signature.return_type, hits)
+
+    return signature, generate
