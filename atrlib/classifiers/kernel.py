@@ -1,0 +1,88 @@
+"""Kernel machines and a nearest neighbour, on one vector for each chip."""
+
+from dataclasses import dataclass
+from itertools import product
+
+import numpy as np
+from sklearn.model_selection import StratifiedKFold
+from sklearn.svm import SVC
+
+from atrlib import parallel
+from atrlib.classifiers.base import Classifier, class_pairs, one_against_one, unit_rows
+
+# Widths are in units of the mean squared distance between training vectors. Ties go to the first.
+SVM_GAMMAS, SVM_PENALTIES, SVM_FOLDS = (1, 0.5, 2, 0.25, 4), (10, 100, 1), 3
+
+
+def gaussian_kernel(products: np.ndarray, gamma: float) -> np.ndarray:
+    """exp(-gamma |a - b|^2) from the inner products of unit vectors."""
+    return np.exp(2 * gamma * (products - 1))
+
+
+@dataclass(eq=False)
+class SupportVectorMachine(Classifier):
+    """A Gaussian-kernel SVM whose width and penalty are cross-validated on the training chips."""
+
+    vectors: np.ndarray
+    weights: np.ndarray  # (vectors, pairs of classes)
+    offsets: np.ndarray
+    classes: int
+    gamma: float
+    penalty: float
+
+    @classmethod
+    def fit(cls, vectors: np.ndarray, labels: np.ndarray) -> "SupportVectorMachine":
+        vectors = unit_rows(vectors, float)
+        products = vectors @ vectors.T
+        spread = max(2 * (1 - products.mean()), 1e-12)
+        grid = list(product(np.divide(SVM_GAMMAS, spread), SVM_PENALTIES))
+        folds = min(SVM_FOLDS, np.bincount(labels).min())
+        splits = list(StratifiedKFold(folds).split(vectors, labels)) if folds > 1 else []
+
+        def validated(block: list[tuple[float, float]]) -> int:
+            ((gamma, penalty),) = block
+            correct = 0
+            for fit, held in splits:
+                machine = SVC(C=penalty, kernel="precomputed")
+                machine.fit(gaussian_kernel(products[np.ix_(fit, fit)], gamma), labels[fit])
+                guesses = machine.predict(gaussian_kernel(products[np.ix_(held, fit)], gamma))
+                correct += np.count_nonzero(guesses == labels[held])
+            return correct
+
+        gamma, penalty = grid[np.argmax(list(parallel.map_blocks(validated, grid, 1, local=True)))]
+        machine = SVC(C=penalty, kernel="precomputed").fit(gaussian_kernel(products, gamma), labels)
+
+        # libsvm packs, for each support vector, its weight against each other class.
+        owners, classes = labels[machine.support_], len(machine.classes_)
+        weights = [
+            machine.dual_coef_[second - 1] * (owners == first)
+            + machine.dual_coef_[first] * (owners == second)
+            for first, second in class_pairs(classes)
+        ]
+        sign = -1 if classes == 2 else 1  # scikit-learn flips a binary machine.
+        return cls(
+            vectors[machine.support_], sign * np.transpose(weights), sign * machine.intercept_,
+            classes, float(gamma), float(penalty),
+        )  # fmt: skip
+
+    def scores(self, features: list[np.ndarray]) -> np.ndarray:
+        kernel = gaussian_kernel(unit_rows(np.stack(features), float) @ self.vectors.T, self.gamma)
+        return one_against_one(kernel @ self.weights + self.offsets, self.classes)
+
+    def diagnostics(self) -> dict[str, float]:
+        return {"vectors_kept": len(self.vectors) / self.classes, "penalty": self.penalty}
+
+
+@dataclass(eq=False)
+class NearestNeighbour(Classifier):
+    """A class scores the largest inner product of its unit vectors with the chip's."""
+
+    vectors: np.ndarray
+    labels: np.ndarray
+
+    def scores(self, features: list[np.ndarray]) -> np.ndarray:
+        products = unit_rows(np.stack(features)) @ self.vectors.T
+        best = [
+            products[:, self.labels == label].max(axis=1) for label in range(self.labels.max() + 1)
+        ]
+        return np.transpose(best)

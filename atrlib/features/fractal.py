@@ -1,0 +1,178 @@
+"""Fractal coding by a partitioned iterated function system (Fursov et al. 2017, Eq. 1).
+
+Each range block is approximated by a domain block of twice its side: shrunk, turned by one of the
+eight isometries of the square, multiplied by a contrast and raised by a brightness.
+"""
+
+from functools import cache
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from atrlib.compiled import kernel
+
+MAX_CONTRAST = 0.8  # Under 1, so every code is a contraction and has one attractor.
+ISOMETRIES = 8
+PRECISION = 1e-6  # Decoding stops when no pixel moves by this share of the largest brightness.
+
+
+class FractalCode(NamedTuple):
+    """For each of the (blocks, blocks) range blocks, the map that draws it."""
+
+    domain: np.ndarray  # Row-major index in the (blocks / 2, blocks / 2) grid of domain blocks.
+    isometry: np.ndarray
+    contrast: np.ndarray
+    brightness: np.ndarray
+
+
+def block_means(image: np.ndarray, size: int) -> np.ndarray:
+    """Average a square image down to `size` x `size`."""
+    return cv2.resize(np.asarray(image, np.float32), (size, size), interpolation=cv2.INTER_AREA)
+
+
+def fractal_encode(image: np.ndarray, blocks: int = 32) -> FractalCode:
+    """Find the least-squares map of each range block, over every domain block and isometry."""
+    image = np.asarray(image, dtype=np.float32)
+    if image.shape != (len(image),) * 2 or blocks < 2 or blocks % 2 or len(image) % blocks:
+        raise ValueError(
+            f"An image of shape {image.shape} does not divide into {blocks} x {blocks} range blocks: "
+            "it must be square, and `blocks` an even divisor of its side."
+        )
+    side = len(image) // blocks
+    ranges = image.ravel()[_block_pixels(blocks, side)]
+    domains = block_means(image, len(image) // 2).ravel()[_domain_pixels(blocks, side)]
+    choice, contrast, brightness = (
+        found.reshape(blocks, blocks) for found in _search(ranges, domains)
+    )
+    return FractalCode(choice // ISOMETRIES, choice % ISOMETRIES, contrast, brightness)
+
+
+def fractal_decode(
+    code: FractalCode,
+    size: int | None = None,
+    iterations: int | None = None,
+    start: np.ndarray | None = None,
+) -> np.ndarray:
+    """Iterate a code to its attractor, at `size` pixels a side (by default one for each block).
+
+    `iterations` stops early, and `start` replaces the black first image.
+    """
+    blocks = len(code.domain)
+    size = size or blocks
+    side = -(-size // blocks)
+    image = (
+        np.zeros((side * blocks,) * 2, np.float32)
+        if start is None
+        else block_means(start, side * blocks)
+    )
+    _iterate(
+        image,
+        _block_pixels(blocks, side),
+        _domain_pixels(blocks, side)[(code.domain * ISOMETRIES + code.isometry).ravel()],
+        code.contrast.ravel(),
+        code.brightness.ravel(),
+        1000 if iterations is None else iterations,
+        PRECISION * float(np.abs(code.brightness).max()),
+    )
+    return block_means(image, size)
+
+
+@cache
+def _block_pixels(blocks: int, side: int) -> np.ndarray:
+    """Flat indices of the (block, pixel) entries of an image of blocks x blocks squares."""
+    grid = np.arange((blocks * side) ** 2).reshape(blocks, side, blocks, side)
+    return np.ascontiguousarray(grid.swapaxes(1, 2).reshape(blocks**2, -1))
+
+
+@cache
+def _domain_pixels(blocks: int, side: int) -> np.ndarray:
+    """The same for each domain block under each isometry, in the image shrunk by two."""
+    squares = _block_pixels(blocks // 2, side).reshape(-1, side, side)
+    turned = [
+        np.rot90(face, turns, axes=(1, 2))
+        for face in (squares, squares[:, :, ::-1])
+        for turns in range(4)
+    ]
+    return np.ascontiguousarray(np.stack(turned, axis=1).reshape(-1, side**2))
+
+
+@kernel
+def _search(ranges: np.ndarray, domains: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    count, pixels = domains.shape
+    padded = -(-pixels // 4) * 4  # The products below take four pixels at a time.
+    columns, block = np.zeros((padded, count), np.float32), np.zeros(padded, np.float32)
+    means, energies = np.empty(count, np.float32), np.zeros(count, np.float32)
+    for d in range(count):
+        means[d] = domains[d].mean()
+        for p in range(pixels):
+            columns[p, d] = domains[d, p] - means[d]
+            energies[d] += columns[p, d] ** 2
+    inverses = np.float32(1) / np.maximum(energies, np.float32(1e-30))
+
+    products, gains = np.empty(count, np.float32), np.empty(count, np.float32)
+    ordered = gains.view(np.int32)  # Floats of one sign sort as their bits do, and this vectorises.
+    choice = np.empty(len(ranges), np.int64)
+    contrast, brightness = np.empty(len(ranges), np.float32), np.empty(len(ranges), np.float32)
+    for r in range(len(ranges)):
+        mean = ranges[r].mean()
+        for p in range(pixels):
+            block[p] = ranges[r, p] - mean
+        for d in range(count):
+            products[d] = 0
+        for p in range(0, padded, 4):
+            a, b, c, e = block[p], block[p + 1], block[p + 2], block[p + 3]
+            first, second, third, fourth = (
+                columns[p],
+                columns[p + 1],
+                columns[p + 2],
+                columns[p + 3],
+            )
+            for d in range(count):
+                products[d] += a * first[d] + b * second[d] + c * third[d] + e * fourth[d]
+        for d in range(count):
+            # The fall in squared error, at the best contrast within the limit.
+            size = abs(products[d])
+            slope = min(size * inverses[d], np.float32(MAX_CONTRAST))
+            gains[d] = slope * (size + size - slope * energies[d])
+        top = np.int32(0)
+        for d in range(count):
+            top = max(top, ordered[d])
+        best = np.int32(count - 1)
+        for d in range(count):
+            best = min(best, np.int32(d) if ordered[d] == top else np.int32(count))
+        choice[r] = best
+        contrast[r] = min(max(products[best] * inverses[best], -MAX_CONTRAST), MAX_CONTRAST)
+        brightness[r] = mean - contrast[r] * means[best]
+    return choice, contrast, brightness
+
+
+@kernel
+def _iterate(
+    image: np.ndarray,
+    targets: np.ndarray,
+    sources: np.ndarray,
+    contrast: np.ndarray,
+    brightness: np.ndarray,
+    iterations: int,
+    tolerance: float,
+) -> None:
+    half = len(image) // 2
+    shrunk, flat = np.empty(half * half, np.float32), image.reshape(-1)
+    for _ in range(iterations):
+        for row in range(half):
+            upper, lower = image[2 * row], image[2 * row + 1]
+            for col in range(half):
+                total = upper[2 * col] + upper[2 * col + 1] + lower[2 * col] + lower[2 * col + 1]
+                shrunk[row * half + col] = total * np.float32(0.25)
+        moving = False
+        for block in range(len(targets)):
+            for pixel in range(targets.shape[1]):
+                value = (
+                    contrast[block] * shrunk[np.uint64(sources[block, pixel])] + brightness[block]
+                )
+                target = np.uint64(targets[block, pixel])
+                moving |= abs(value - flat[target]) > tolerance
+                flat[target] = value
+        if not moving:
+            break
