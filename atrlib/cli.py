@@ -1,0 +1,214 @@
+"""The `atrlib` command. Each command imports what it needs, so that help is instant."""
+
+import argparse
+import sys
+import warnings
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import atrlib
+from atrlib import workbench
+
+Arguments = argparse.Namespace
+SHOWN_CHANGES = 20
+
+
+def data(arguments: Arguments) -> int:
+    """Show a data set's chips by class, serial and angle, and the protocols it can serve."""
+    from atrlib.data import fetching, loading, survey
+
+    present = [name for name in loading.FETCHED if (workbench.data_folder() / name).exists()]
+    for source in [arguments.path] if arguments.path else present or ["mstar"]:
+        chips = atrlib.load(source)
+        print(
+            f"{source}: {len(chips):,} {chips.origin} chips of {chips.shape[1]} x {chips.shape[2]}\n"
+        )
+        print(survey.inventory(chips).to_string(), "", *survey.protocol_report(chips), sep="\n")
+        if source in loading.FETCHED:
+            manifest = workbench.manifest(source)
+            wrong = fetching.differences(loading.locate(source), manifest)
+            total, absent = len(manifest["folders"]), list(wrong.values()).count("absent")
+            print(
+                f"\n{total - len(wrong)} of the public copy's {total} folders match; {absent} are absent."
+            )
+            print(
+                *(f"{name}: {fault}" for name, fault in wrong.items() if fault != "absent"),
+                sep="\n",
+            )
+    return 0
+
+
+def fetch(arguments: Arguments) -> int:
+    """Download the pinned public copy of a data set, and check it against its manifest."""
+    from atrlib.data import fetching
+
+    manifest, target = workbench.manifest(arguments.name), workbench.data_folder() / arguments.name
+    if target.exists() and not fetching.differences(target, manifest):
+        print(f"{target} is already whole.")
+        return 0
+    print(f"Source: {manifest['source']}\n{manifest['terms']}\n", flush=True)
+    fetching.fetch(manifest, target, arguments.url)
+    print(f"All {len(manifest['folders'])} folders match the manifest. The chips are in {target}.")
+    return 0
+
+
+def run(arguments: Arguments) -> int:
+    """Run named sets, groups or notebooks; with no name, the main job."""
+    from atrlib import specs
+    from atrlib.runs import jobs, runner
+
+    grid = {name: specs.split_list(values) for name, values in arguments.grid}
+    chosen = jobs.find_jobs(arguments.names, dict(arguments.parameter), grid, arguments.without)
+    results = runner.run_jobs(chosen)
+    print()
+    for result in results:
+        where = result.error or " ".join(map(_shown, result.runs[-1:]))
+        print(f"{result.status:<10} {result.job.name:<34} {where}")
+    runs = [atrlib.open_run(folder) for result in results for folder in result.runs]
+    if len(results) == 1 and results[0].status == "up to date":
+        from atrlib.figures import report_scores
+
+        for found in runs:
+            report_scores(found)
+    if len(runs) > 1 and len(results) > 1:
+        name = "+".join(Path(name).stem for name in arguments.names) or jobs.MAIN_JOB
+        file = runs[0].folder.parents[1] / "batches" / f"{name[:100]}.nc"
+        with workbench.written_aside(file) as draft:
+            draft.write_bytes(atrlib.gather(runs).to_netcdf(engine="h5netcdf"))
+        print(f"The scores of {len(runs)} runs are gathered in {_shown(file)}")
+    if failed := sum(result.status == "failed" for result in results):
+        print(
+            f"{failed} of {len(results)} jobs failed; their notebooks are in .failed/ in the results folder."
+        )
+    return int(failed > 0)
+
+
+def publish(arguments: Arguments) -> int:
+    """Record the latest runs of some sets (by default all) as those behind the tables and figures."""
+    from atrlib.runs import jobs, publishing
+
+    names = arguments.names or list(jobs.catalogue()["sets"])
+    print("Published:", *publishing.publish(jobs.find_jobs(names)), sep="\n  ")
+    return 0
+
+
+def verify(arguments: Arguments) -> int:
+    """Rerun published runs with an empty cache, and report every prediction that changed."""
+    from atrlib.runs import jobs, publishing
+
+    groups = jobs.catalogue().get("groups", {})
+    names = [member for name in arguments.names for member in groups.get(name, [name])]
+    found = publishing.verify(names)
+    for name, changes in found.items():
+        print(
+            f"{name}: {f'{len(changes)} CHANGED' if changes else 'reproduced'}",
+            *changes[:SHOWN_CHANGES],
+            sep="\n  ",
+        )
+    return int(any(found.values()))
+
+
+def compare(arguments: Arguments) -> int:
+    """Show which parameters, data or code differ between two runs, and which predictions changed."""
+    from atrlib.runs import comparing
+
+    runs = atrlib.open_run(arguments.first), atrlib.open_run(arguments.second)
+    inputs, predictions = comparing.changed_inputs(*runs), comparing.changed_predictions(*runs)
+    print(
+        inputs.to_string(index=False, max_colwidth=60)
+        if len(inputs)
+        else "The inputs are the same."
+    )
+    print(
+        f"\n{len(predictions)} predictions changed, among the methods, conditions and chips in both."
+    )
+    if len(predictions):
+        print(predictions.to_string(index=False, max_rows=SHOWN_CHANGES))
+    return 0
+
+
+def report(arguments: Arguments) -> int:
+    """Write one self-contained HTML page from the published runs."""
+    from atrlib.figures.report import write_report
+
+    file = Path(arguments.output or workbench.results_folder() / "report.html")
+    write_report(atrlib.published(), file)
+    print(f"The report is in {_shown(file)}")
+    return 0
+
+
+def predict(arguments: Arguments) -> int:
+    """Label a folder of chips with a saved method, into a CSV of labels and scores."""
+    from atrlib.figures.tables import label_table
+    from atrlib.runs.store import as_cells
+
+    table = label_table(atrlib.load_model(arguments.model), atrlib.load(arguments.path))
+    with workbench.written_aside(Path(arguments.output)) as draft:
+        as_cells(table).to_csv(draft, index=False, encoding="utf-8-sig")
+    print(
+        f"{len(table)} chips, {(table.label == 'unknown').sum()} of them unknown: {arguments.output}"
+    )
+    return 0
+
+
+def init(arguments: Arguments) -> int:
+    """Lay out a workbench, with the notebooks and manifests, in a folder."""
+    workbench.lay_out(Path(arguments.folder))
+    print(f"The workbench is ready. Go to {arguments.folder} and start with `atrlib run`.")
+    return 0
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    arguments = _parser().parse_args(argv)
+    warnings.formatwarning = lambda message, *_, **__: f"Warning: {message}\n"
+    try:
+        return arguments.command(arguments)
+    except (ValueError, OSError) as error:
+        print(f"atrlib: {error}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        print("\nInterrupted. The same command carries on from here.", file=sys.stderr)
+        return 130
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        "atrlib", description="Target recognition in SAR and ISAR images."
+    )
+    parser.add_argument("--version", action="version", version=atrlib.__version__)
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+
+    def add(command: Callable[[Arguments], int]) -> Callable:
+        about = command.__doc__
+        options = commands.add_parser(command.__name__, help=about, description=about)
+        options.set_defaults(command=command)
+        return options.add_argument
+
+    add(data)("path", nargs="?", help="a folder, zip file, CSV list or data set's name")
+    option = add(fetch)
+    option("name", choices=["mstar", "mstar-linear"])
+    option("--url", help="a mirror of the pinned archive")
+    option = add(run)
+    option(
+        "names", nargs="*", metavar="NAME", help="from notebooks/runs.toml, or a notebook's path"
+    )
+    pair = {"nargs": 2, "action": "append", "default": []}
+    option("-p", "--parameter", metavar=("KEY", "VALUE"), help="set a parameter", **pair)
+    option("-g", "--grid", metavar=("KEY", "A,B,..."), help="run once with each value", **pair)
+    option("--without", metavar="METHOD", action="append", default=[], help="leave a method out")
+    add(publish)("names", nargs="*", metavar="NAME")
+    add(verify)("names", nargs="*", metavar="NAME")
+    option = add(compare)
+    option("first", help="a run's folder")
+    option("second")
+    add(report)("-o", "--output", help="by default results/report.html")
+    option = add(predict)
+    option("model", help="a file from atrlib.save_model")
+    option("path", help="the chips")
+    option("-o", "--output", required=True, help="the CSV file to write")
+    add(init)("folder")
+    return parser
+
+
+def _shown(path: Path) -> str:
+    return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)

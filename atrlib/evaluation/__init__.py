@@ -1,0 +1,7 @@
+"""Methods x chips x conditions, to predictions, to scores."""
+
+from atrlib.evaluation.conditions import Condition, condition
+from atrlib.evaluation.evaluating import evaluate
+from atrlib.evaluation.scores import confusion, paired_test, summarise
+
+__all__ = ["Condition", "condition", "confusion", "evaluate", "paired_test", "summarise"]

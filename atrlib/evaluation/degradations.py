@@ -1,0 +1,96 @@
+"""Changes to one chip's pixels. Noise is measured in grey levels of the chip scaled to 0-255."""
+
+import cv2
+import numpy as np
+from numpy.random import Generator
+
+from atrlib.features.scaling import WHITE, grey_levels
+from atrlib.features.segmentation import CLUTTER, TARGET, grown, segment
+
+MARGIN = 2  # Pixels kept round a region, for the blur of its edge.
+
+
+def gaussian(chip: np.ndarray, rng: Generator, psnr: float) -> np.ndarray:
+    """Add Gaussian noise for a peak signal-to-noise ratio in dB, measured before clipping."""
+    noise = rng.standard_normal(chip.shape, dtype=np.float32) * (WHITE / 10 ** (psnr / 20))
+    return (grey_levels(chip) + noise).clip(0, WHITE)
+
+
+def rayleigh(chip: np.ndarray, rng: Generator, sigma: float) -> np.ndarray:
+    return (grey_levels(chip) + rng.rayleigh(sigma, chip.shape)).clip(0, WHITE)
+
+
+def speckle(chip: np.ndarray, rng: Generator, looks: float) -> np.ndarray:
+    """Multiply the intensity by Gamma noise of mean 1; fewer looks are noisier."""
+    if looks <= 0:
+        raise ValueError("looks must be positive")
+    return chip * np.sqrt(rng.gamma(looks, 1 / looks, chip.shape))
+
+
+def impulse(chip: np.ndarray, rng: Generator, share: float) -> np.ndarray:
+    """Replace a share of the pixels by uniform noise over the chip's range."""
+    hit = rng.random(chip.shape) < _checked_share(share)
+    return np.where(hit, rng.uniform(chip.min(), chip.max(), chip.shape), chip)
+
+
+def shift(chip: np.ndarray, rng: Generator, pixels: int) -> np.ndarray:
+    """Move the chip by up to `pixels` along each axis, mirroring it into the gap."""
+    top, left = rng.integers(0, 2 * pixels + 1, size=2)
+    return np.pad(chip, pixels, mode="symmetric")[
+        top : top + len(chip), left : left + chip.shape[1]
+    ]
+
+
+def power(chip: np.ndarray, rng: Generator, exponent: float) -> np.ndarray:
+    """Render the chip with another tone curve: 0.5 is a square root, 2 is intensity."""
+    if exponent <= 0:
+        raise ValueError("the exponent must be positive")
+    return WHITE * (grey_levels(chip, saturated=0) / WHITE) ** exponent
+
+
+def occlusion(chip: np.ndarray, rng: Generator, share: float) -> np.ndarray:
+    """Hide a share of the target under clutter, from a random side."""
+    rows, cols = np.nonzero(segment(chip) == TARGET)
+    angle = rng.uniform(0, 2 * np.pi)
+    nearest = np.argsort(rows * np.sin(angle) + cols * np.cos(angle))
+    first = nearest[: round(_checked_share(share) * len(rows))]
+    hidden = np.zeros(chip.shape, dtype=bool)
+    hidden[rows[first], cols[first]] = True
+    return np.where(hidden, _made_clutter(chip, rng), chip)
+
+
+def target_only(chip: np.ndarray, rng: Generator) -> np.ndarray:
+    return np.where(grown(segment(chip) == TARGET, MARGIN), chip, _made_clutter(chip, rng))
+
+
+def target_and_shadow(chip: np.ndarray, rng: Generator) -> np.ndarray:
+    return np.where(_foreground(chip), chip, _made_clutter(chip, rng))
+
+
+def clutter_only(chip: np.ndarray, rng: Generator) -> np.ndarray:
+    """Keep the real background alone: a method that reads the target should fall to chance."""
+    return np.where(grown(_foreground(chip), 2 * MARGIN), _made_clutter(chip, rng), chip)
+
+
+def with_clutter(chip: np.ndarray, donor: np.ndarray) -> np.ndarray:
+    """Set a chip's target and shadow in another chip's clutter, at the donor's own level."""
+    far_side = np.roll(donor, (len(donor) // 2, donor.shape[1] // 2), axis=(0, 1))
+    clutter = np.where(grown(_foreground(donor), 2 * MARGIN), far_side, donor)
+    return np.where(_foreground(chip), chip, clutter)
+
+
+def _foreground(chip: np.ndarray) -> np.ndarray:
+    return grown(segment(chip) != CLUTTER, MARGIN)
+
+
+def _made_clutter(chip: np.ndarray, rng: Generator) -> np.ndarray:
+    """Fresh speckle at the chip's median level, with the grain of 1.5 pixels to a resolution cell."""
+    field = cv2.GaussianBlur(rng.standard_normal((*chip.shape, 2), dtype=np.float32), (0, 0), 0.7)
+    magnitude = np.hypot(field[..., 0], field[..., 1])
+    return np.minimum(magnitude * (np.median(chip) / np.median(magnitude)), chip.max())
+
+
+def _checked_share(share: float) -> float:
+    if not 0 <= share <= 1:
+        raise ValueError("the share must be from 0 to 1")
+    return share

@@ -1,0 +1,1 @@
+"""Writing, finding and verifying runs, and the papermill runner."""

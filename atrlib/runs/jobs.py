@@ -1,0 +1,100 @@
+"""Jobs: a notebook with one set of parameters. `notebooks/runs.toml` names them."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+from atrlib import specs, workbench
+from atrlib.runs import parameters
+
+MAIN_JOB = "main"
+
+
+@dataclass(frozen=True)
+class Job:
+    name: str
+    notebook: str  # A path, or a name under notebooks/ without the suffix.
+    parameters: dict[str, Any] = field(default_factory=dict)  # Those that are given, not defaults.
+    supports: list[str] = field(default_factory=list)  # The tables and figures that rest on it.
+
+    @property
+    def file(self) -> Path:
+        own = self.notebook.endswith(".ipynb")
+        return Path(self.notebook) if own else workbench.shipped(f"notebooks/{self.notebook}.ipynb")
+
+    def resolved(self) -> dict[str, Any]:
+        try:
+            return parameters.resolve(parameters.defaults_of(self.file), self.parameters)
+        except ValueError as error:
+            raise ValueError(f"{self.name}: {error}") from error
+
+
+def catalogue() -> dict[str, Any]:
+    return workbench.read_toml(workbench.shipped("notebooks/runs.toml"))
+
+
+def find_jobs(
+    names: Sequence[str],
+    given: Mapping[str, Any] | None = None,
+    grid: Mapping[str, Sequence[Any]] | None = None,
+    without: Sequence[str] = (),
+) -> list[Job]:
+    """Expand sets, groups of sets and notebooks into jobs, and refuse any bad parameter."""
+    jobs = [job for name in names or [MAIN_JOB] for job in _expand(name, given or {}, grid or {})]
+    if not without:
+        return jobs
+    listed = [job.resolved().get("methods", []) for job in jobs]
+    if idle := set(without) - {specs.parse(method)[0] for methods in listed for method in methods}:
+        raise ValueError(f"None of these jobs runs {', '.join(sorted(idle))}.")
+    kept = []
+    for job, methods in zip(jobs, listed, strict=True):
+        left = [method for method in methods if specs.parse(method)[0] not in without]
+        if left == methods:
+            kept.append(job)
+        elif left:
+            kept.append(
+                replace(
+                    job, name=f"{job.name}+reduced", parameters=job.parameters | {"methods": left}
+                )
+            )
+    return kept
+
+
+def _expand(name: str, given: Mapping[str, Any], grid: Mapping[str, Any]) -> list[Job]:
+    groups, sets = catalogue().get("groups", {}), catalogue().get("sets", {})
+    if name in groups:
+        return [job for member in groups[name] for job in _expand(member, given, grid)]
+    base, _, point = name.partition("/")
+    if base in sets and not name.endswith(".ipynb"):
+        entry = sets[base]
+    elif Job(name, name).file.is_file():
+        base, point, entry = Path(name).stem, "", {"notebook": name}
+    else:
+        raise ValueError(f"Unknown run {name!r}.{specs.suggestion(name, [*sets, *groups])}")
+    if unknown := entry.keys() - {"notebook", "parameters", "grid", "supports"}:
+        raise ValueError(f"The set {base} in runs.toml has unknown keys: {sorted(unknown)}.")
+
+    axes = {
+        key: values for key, values in entry.get("grid", {}).items() if key not in given
+    } | dict(grid)
+    jobs = []
+    for values in product(*axes.values()):
+        label = ",".join(re.sub(r"[^\w.=()-]+", "_", str(value)) for value in values)
+        # A changed job takes another name, so that it is never published as the named one.
+        changed = "+changed" * bool(given.keys() - {"results", "scheduler"} or grid)
+        chosen = entry.get("parameters", {}) | dict(given) | dict(zip(axes, values, strict=True))
+        job = Job(
+            f"{base}/{label}".rstrip("/") + changed,
+            entry["notebook"],
+            chosen,
+            entry.get("supports", []),
+        )
+        job.resolved()
+        if point in ("", label):
+            jobs.append(job)
+    if not jobs:
+        raise ValueError(f"The set {base} has no job {point!r}.")
+    return jobs
