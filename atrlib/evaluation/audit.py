@@ -15,8 +15,9 @@ from atrlib.evaluation.scores import paired_test, summarise
 
 CONTROL = "corners-control"
 TEST_CONDITIONS = (
-    "clean", "target-only", "target-and-shadow", "clutter-swapped", "clutter-only", "shift(10)",
-    "gaussian(22)", "speckle(4)", "impulse(0.1)", "occlusion(0.3)", "power(0.5)",
+    "clean", "target-only", "target-and-shadow", "clutter-swapped", "clutter-swapped('donor')",
+    "clutter-only", "shift(10)", "gaussian(22)", "speckle(4)", "impulse(0.1)", "occlusion(0.3)",
+    "power(0.5)",
 )  # fmt: skip
 TRAINING_AMOUNTS = (1, 2, 5, 10, 0.1, 0.3)
 DRAWS = 3
@@ -48,7 +49,7 @@ def plan(
     if "learning" in parts:
         smallest = np.unique(train.label, return_counts=True)[1].min()
         amounts = [f"training({amount})" for amount in TRAINING_AMOUNTS if amount < smallest]
-        yield Part("learning", train, test, amounts, DRAWS)
+        yield Part("learning", train, test, [*amounts, "clean"], DRAWS)
     if "rejection" in parts and (sets := _rejection_sets(chips, train, test)):
         yield Part("rejection", *sets)
     for name in PROTOCOLS:
@@ -73,7 +74,7 @@ def _rejection_sets(
     return [chosen.assign_attrs(protocol="rejection") for chosen in sets]
 
 
-@dataclass
+@dataclass(repr=False)
 class Scorecard:
     """The predictions of each part of an audit, and the tables that they give."""
 
@@ -144,6 +145,16 @@ class Scorecard:
             if line and not (part == "rejection" and "never trained on" in line)
         ]
 
-    def _repr_html_(self) -> str:
-        table = self.table().pivot_table("accuracy", "test", "method", sort=False)
-        return table.to_html(float_format="{:.2f}".format, na_rep="")
+    def __repr__(self) -> str:
+        lines = []
+        if len(table := self.table()):
+            wide = table.pivot_table("accuracy", "test", "method", sort=False)
+            lines += ["Accuracy, %", wide.to_string(float_format="{:.2f}".format, na_rep="")]
+        if len(curves := self.rejection()):
+            areas = curves.pivot_table("auc", "confuser", "method")
+            lines += [
+                "",
+                "Rejection, area under the ROC",
+                areas.to_string(float_format="{:.3f}".format),
+            ]
+        return "\n".join([*lines, *self.flaws()])

@@ -127,13 +127,15 @@ def _resplit(
     return chips[training], chips[~training]
 
 
-def _swap_clutter(train: xr.DataArray, test: xr.DataArray, rng: np.random.Generator) -> Sets:
+def _swap_clutter(
+    train: xr.DataArray, test: xr.DataArray, rng: np.random.Generator, level: str = "own"
+) -> Sets:
     labels, pixels = test.label.values, test.values
     if len(set(labels)) < 2:
         raise ValueError("Swapping clutter needs test chips of at least two classes.")
     donors = [rng.choice(np.flatnonzero(labels != label)) for label in labels]
     return train, _each_chip(
-        test, lambda i, chip: degradations.with_clutter(chip, pixels[donors[i]])
+        test, lambda i, chip: degradations.with_clutter(chip, pixels[donors[i]], level)
     )
 
 

@@ -72,8 +72,12 @@ def clutter_only(chip: np.ndarray, rng: Generator) -> np.ndarray:
     return np.where(grown(_foreground(chip), 2 * MARGIN), _made_clutter(chip, rng), chip)
 
 
-def with_clutter(chip: np.ndarray, donor: np.ndarray) -> np.ndarray:
-    """Set a chip's target and shadow in another chip's clutter, at the donor's own level."""
+def with_clutter(chip: np.ndarray, donor: np.ndarray, level: str) -> np.ndarray:
+    """Set a chip's target and shadow in another's clutter, at the "own" or the "donor" level."""
+    if level not in ("own", "donor"):
+        raise ValueError(f"The clutter's level is 'own' or 'donor', not {level!r}.")
+    if level == "own" and np.median(donor) > 0:
+        donor = np.minimum(donor * (np.median(chip) / np.median(donor)), chip.max())
     far_side = np.roll(donor, (len(donor) // 2, donor.shape[1] // 2), axis=(0, 1))
     clutter = np.where(grown(_foreground(donor), 2 * MARGIN), far_side, donor)
     return np.where(_foreground(chip), chip, clutter)

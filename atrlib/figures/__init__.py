@@ -1,0 +1,39 @@
+"""Predictions to plots and tables. Nothing here fits a method."""
+
+from atrlib.figures.export import Exporter, save_figure, save_table
+from atrlib.figures.plots import (
+    plot_confusion,
+    plot_lines,
+    plot_roc,
+    plot_scorecard,
+    plot_scores,
+    show_run,
+)
+from atrlib.figures.tables import (
+    beside_published,
+    comparisons,
+    confusion_beside_published,
+    mask_agreement,
+    papers,
+    report_scores,
+    scores,
+)
+
+__all__ = [
+    "Exporter",
+    "beside_published",
+    "comparisons",
+    "confusion_beside_published",
+    "mask_agreement",
+    "papers",
+    "plot_confusion",
+    "plot_lines",
+    "plot_roc",
+    "plot_scorecard",
+    "plot_scores",
+    "report_scores",
+    "save_figure",
+    "save_table",
+    "scores",
+    "show_run",
+]

@@ -1,0 +1,135 @@
+"""Tables of scores, ours beside the published ones."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from atrlib import workbench
+from atrlib.data.names import MSTAR_LABELS
+from atrlib.evaluation import confusion, paired_test, summarise
+from atrlib.evaluation.masks import MEASURES
+from atrlib.figures.style import caption
+from atrlib.runs.store import Run
+
+Results = Run | xr.Dataset
+
+
+def predictions_of(results: Results) -> xr.Dataset:
+    return results.predictions if isinstance(results, Run) else results
+
+
+def papers() -> dict[str, Any]:
+    return workbench.manifest("papers")
+
+
+def scores(results: Results | Iterable[Results]) -> pd.DataFrame:
+    """The summaries of some runs, with any published accuracy and the means of the diagnostics."""
+    tables, printed = [], papers()
+    for one in [results] if isinstance(results, Results) else results:
+        predictions = predictions_of(one)
+        table = summarise(predictions)
+        is_mstar = set(predictions.truth.values) <= set(MSTAR_LABELS)
+        keys = table.protocol + (" " + table.condition).replace(" clean", "")
+        table["published"], table["source"] = np.nan, ""
+        for source, values in printed["accuracy"].items() if is_mstar else ():
+            for row, (key, method) in enumerate(zip(keys, table.method, strict=True)):
+                if method in values.get(key, {}):
+                    table.loc[row, ["published", "source"]] = (
+                        values[key][method],
+                        printed["sources"][source],
+                    )
+        fits = [name for name, values in predictions.items() if values.dims[-1:] == ("repeat",)]
+        means = predictions[fits].mean("repeat").reset_coords(drop=True).to_dataframe()
+        table = table.join(means, on=["method", "condition"])
+        tables.append(table.assign(run=one.name if isinstance(one, Run) else ""))
+    return pd.concat(tables, ignore_index=True)
+
+
+def with_interval(table: pd.DataFrame) -> pd.Series:
+    cells = [
+        f"{row.accuracy:.2f} ({row.low:.1f}\N{EN DASH}{row.high:.1f})" for row in table.itertuples()
+    ]
+    return pd.Series(cells, table.index)
+
+
+def beside_published(table: pd.DataFrame, *more: str) -> pd.DataFrame:
+    """Lay out rows of `scores` for reading, with the columns in `more` at the end."""
+    shown = pd.DataFrame({"data": table.data + " (" + table.origin + ")"})
+    shown[["protocol", "method"]] = table[["protocol", "method"]]
+    if set(table.condition) != {"clean"}:
+        shown["condition"] = table.condition
+    shown["ours, % (95% interval)"] = with_interval(table)
+    if table.published.notna().any():
+        shown["published, %"] = table.published
+    if table.unjudged.any():
+        shown["unjudged"] = table.unjudged.map("{:g}".format)
+    return shown.join(table[list(more)].rename(columns=lambda name: name.replace("_", " ")))
+
+
+def confusion_beside_published(run: Run, methods: Sequence[str]) -> pd.DataFrame:
+    printed = papers()["confusion"].get(run.info["protocol"], {})
+    tables = {}
+    for method in methods:
+        tables[method] = confusion(run.predictions, method).add_prefix("ours ")
+        if method in printed:
+            theirs = pd.DataFrame(
+                printed[method], printed["classes"], printed["classes"], dtype=float
+            )
+            tables[method] = tables[method].join(theirs.sort_index(axis=1).add_prefix("published "))
+    table = pd.concat(tables, names=["method", "true"]).rename_axis(columns=None).reset_index()
+    table.insert(0, "data", caption(run.info))
+    return table
+
+
+def comparisons(runs: Iterable[Results], pairs: Sequence[tuple[str, str]]) -> pd.DataFrame:
+    """A paired test of each pair of methods, under each condition of each run that has both."""
+    rows = []
+    for predictions in map(predictions_of, runs):
+        for condition in predictions.condition.values:
+            for first, second in pairs:
+                if {first, second} <= set(predictions.method.values):
+                    sides = (
+                        predictions.sel(method=name, condition=condition)
+                        for name in (first, second)
+                    )
+                    about = {"data": caption(predictions.attrs), "condition": condition}
+                    rows.append(
+                        about | {"first": first, "second": second} | paired_test(*sides)._asdict()
+                    )
+    return pd.DataFrame(rows)
+
+
+def mask_agreement(run: Run) -> pd.DataFrame:
+    """The means of a `MaskAgreement` measurement, in per cent, over the chips that have one."""
+    measured = run.predictions.reset_coords(drop=True)[[f"mask_{name}" for name in MEASURES]]
+    table = measured.to_dataframe().dropna().groupby("mask", sort=False)
+    return table.mean().astype(float).set_axis(MEASURES, axis=1).assign(chips=table.size())
+
+
+def report_scores(results: Results) -> None:
+    """Print the scores, anything that qualifies them, and where they are kept."""
+    about = predictions_of(results).attrs
+    table = beside_published(scores(results)).drop(columns=["data", "protocol"])
+    print(
+        f"\n{caption(about)}\n{table.to_string(index=False, na_rep='', float_format='{:.2f}'.format)}"
+    )
+    if about["deviations"]:
+        print(f"Not the standard protocol: {about['deviations']}.")
+    if about["notes"]:
+        print(about["notes"])
+    if about["data"] == "isar-sim":
+        print(
+            "These data are simulated. For real ones, fetch MSTAR: `make data` or `atrlib fetch mstar`."
+        )
+    if isinstance(results, Run):
+        print(f"The run is in {results.folder}")
+
+
+def label_table(model: Any, chips: xr.DataArray) -> pd.DataFrame:
+    """Each chip's path, predicted label and class scores, from a fitted method of ours."""
+    judged = model.judge(chips)
+    table = pd.DataFrame(judged.scores, columns=[f"score {name}" for name in model.classes_])
+    return pd.DataFrame({"path": chips.path.values, "label": judged.labels}).join(table)
