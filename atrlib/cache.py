@@ -22,7 +22,7 @@ class Cache:
     limit_bytes: int = 2 * 1024**3
 
     def get(self, keys: Sequence[str]) -> dict[str, Entry]:
-        found = {}
+        found: dict[str, Entry] = {}
         with self._database() as database:
             for key in keys:
                 query = "SELECT CAST(value AS BLOB), checksum FROM entries WHERE key = ?"

@@ -1,6 +1,7 @@
 """How every numba kernel is compiled."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import numba
@@ -14,8 +15,6 @@ def kernel(function: Callable[..., Any]) -> Any:
     compiled = numba.njit(nogil=True, fastmath={"reassoc", "contract"}, error_model="numpy")(
         function
     )
-    try:
+    with suppress(RuntimeError):  # A read-only installation with no writable home.
         compiled.enable_caching()
-    except RuntimeError:  # A read-only installation with no writable home.
-        pass
     return compiled

@@ -12,11 +12,13 @@ from atrlib.estimators.control import CornerCorrelation
 from atrlib.estimators.fractal import FractalSubspaces, FractalSvm
 from atrlib.estimators.keypoints import KeypointMatching, KeypointSparse
 from atrlib.estimators.network import AConvNet
+from atrlib.estimators.outlines import OutlineKernel
 from atrlib.estimators.saving import load_model, save_model
 
 __all__ = ["METHODS", "load_model", "method", "save_model"]
 
 METHODS: dict[str, Callable[..., Recogniser]] = {
+    "outline-kernel": OutlineKernel,
     "sift-matching": partial(KeypointMatching, mask=None),
     "mskd-matching": KeypointMatching,
     "sift-msrc": partial(KeypointSparse, mask=None),
@@ -27,7 +29,7 @@ METHODS: dict[str, Callable[..., Recogniser]] = {
     "aconvnet": AConvNet,
     "corners-control": CornerCorrelation,
 }
-RECOMMENDED = "mskd-msrc"
+RECOMMENDED = "outline-kernel"
 
 
 def method(name: str = RECOMMENDED, **settings: Any) -> Any:
@@ -37,6 +39,8 @@ def method(name: str = RECOMMENDED, **settings: Any) -> Any:
     its class or a function that returns one, "sklearn.svm:SVC(C=10)".
     """
     name, arguments, written = specs.parse(name)
+    if arguments:
+        raise ValueError(f"Give the settings of {name} by name, as in epsilon=0.2.")
     settings = written | settings
     if isinstance(settings.get("features"), str):
         settings["features"] = specs.import_object(settings["features"])
@@ -50,7 +54,7 @@ def method(name: str = RECOMMENDED, **settings: Any) -> Any:
     if hasattr(maker, "fit") and not isinstance(maker, type):
         estimator = clone(maker).set_params(**settings)
     else:
-        estimator = maker(*arguments, **settings)
+        estimator = maker(**settings)
     if isinstance(estimator, Recogniser):
         estimator.check_settings()
     return estimator

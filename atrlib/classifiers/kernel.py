@@ -46,7 +46,7 @@ class SupportVectorMachine(Classifier):
                 machine = SVC(C=penalty, kernel="precomputed")
                 machine.fit(gaussian_kernel(products[np.ix_(fit, fit)], gamma), labels[fit])
                 guesses = machine.predict(gaussian_kernel(products[np.ix_(held, fit)], gamma))
-                correct += np.count_nonzero(guesses == labels[held])
+                correct += int((guesses == labels[held]).sum())
             return correct
 
         gamma, penalty = grid[np.argmax(list(parallel.map_blocks(validated, grid, 1, local=True)))]

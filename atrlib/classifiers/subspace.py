@@ -26,7 +26,7 @@ def largest_dimension(length: int) -> int:
 def orthogonal_basis(vectors: np.ndarray) -> np.ndarray:
     """Eq. 13, in rows: the leading principal directions, as many as the rank and the space allow."""
     values, mixtures = linalg.eigh(vectors @ vectors.T)
-    rank = min(np.count_nonzero(values > RANK_TOLERANCE), largest_dimension(vectors.shape[1]))
+    rank = min(int((values > RANK_TOLERANCE).sum()), largest_dimension(vectors.shape[1]))
     leading = slice(len(values) - rank, None)
     return (mixtures[:, leading] / np.sqrt(values[leading])).T @ vectors
 

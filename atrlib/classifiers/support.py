@@ -68,7 +68,7 @@ def search_exhaustively(
     signs = np.repeat([1, -1], cross.shape)
     best = _best_pair(indices[0] * signs, indices[1] * signs)
     kept = [np.isin(np.arange(n), s[b]) for n, s, b in zip(cross.shape, subsets, best, strict=True)]
-    return kept, exhaustive_operations(*cross.shape, size=size)
+    return kept, exhaustive_operations(len(first), len(second), size)
 
 
 def exhaustive_operations(first: int, second: int, size: int) -> int:

@@ -1,7 +1,6 @@
 """Facts about MSTAR chips that are published apart from them: azimuths and SARBake masks."""
 
 import re
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -37,7 +36,7 @@ def sarbake_masks(
     """
     if file is None and not (file := workbench.data_folder() / "mstar-masks.npz").exists():
         return {}
-    with np.load(Path(file)) as masks:
+    with np.load(str(file)) as masks:
         known = {_key(*name.split("/")[-2:]): name for name in masks.files}
         shape = chips.shape[1], chips.shape[2]
         return {

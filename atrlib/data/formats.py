@@ -5,8 +5,10 @@ import re
 from pathlib import PurePosixPath
 from typing import Any
 
+import cv2
 import numpy as np
 import simplejpeg
+import tifffile
 from PIL import Image
 from scipy.io import loadmat, whosmat
 
@@ -43,6 +45,8 @@ def decode(path: str, content: bytes, keep_phase: bool) -> tuple[np.ndarray, dic
         rows, cols, colours, _ = simplejpeg.decode_jpeg_header(content)
         _check_size((rows, cols))
         image = simplejpeg.decode_jpeg(content, "GRAY" if colours == "Gray" else "RGB", strict=True)
+    elif content.startswith((b"II", b"MM")):
+        image = _read_tiff(content)
     else:
         image = _read_with_pillow(content)
     return _as_magnitudes(image, keep_phase), facts
@@ -80,8 +84,26 @@ def _sample_facts(variables: dict[str, Any]) -> dict[str, Any]:
     return facts | names.vehicle(str(variables["target_name"]))
 
 
+def _read_tiff(content: bytes) -> np.ndarray:
+    with tifffile.TiffFile(io.BytesIO(content)) as file:
+        page = file.pages.first
+        _check_size(file.series[0].shape)
+        if len(file.series) > 1 or file.series[0].size > page.size:
+            raise ValueError("it holds several images")
+        if page.dtype is not None and page.dtype.kind == "c":
+            return page.asarray()
+    return _read_with_opencv(content)
+
+
+def _read_with_opencv(content: bytes) -> np.ndarray:
+    image = cv2.imdecode(np.frombuffer(content, np.uint8), cv2.IMREAD_UNCHANGED)
+    if image is None:
+        raise ValueError("its pixels are cut short or damaged")
+    return image
+
+
 def _read_with_pillow(content: bytes) -> np.ndarray:
-    formats = ["PNG", "TIFF", "BMP", "PPM"]
+    formats = ["PNG", "BMP", "PPM"]
     try:
         picture = Image.open(io.BytesIO(content), formats=formats)
     except Image.UnidentifiedImageError:
@@ -91,10 +113,8 @@ def _read_with_pillow(content: bytes) -> np.ndarray:
         raise ValueError("it holds several images")
     # Pillow would cut 16-bit colour to 8 bits.
     if picture.mode in ("RGB", "RGBA") and ";16" in str(picture.tile):
-        import cv2
-
         picture.load()
-        return np.asarray(cv2.imdecode(np.frombuffer(content, np.uint8), cv2.IMREAD_UNCHANGED))
+        return _read_with_opencv(content)
     return np.asarray(picture.convert("RGB") if picture.mode in ("P", "LA", "1") else picture)
 
 

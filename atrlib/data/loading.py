@@ -131,7 +131,7 @@ def _read_images(files: Source, location: Path, keep_phase: bool) -> list[np.nda
 
 def _stack(images: list[np.ndarray], shape: tuple[int, int], dtype: type) -> np.ndarray:
     _check_total(len(images) * shape[0] * shape[1])
-    pixels = np.empty((len(images), *shape), dtype)
+    pixels: np.ndarray = np.empty((len(images), *shape), dtype)
     for index in range(len(images)):
         pixels[index], images[index] = centred(images[index], shape), np.empty(0)
     return pixels

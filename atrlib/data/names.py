@@ -65,10 +65,17 @@ def path_facts(paths: list[str], source_name: str) -> list[dict[str, Any]]:
         if not any(map(_is_free_name, split[0][wrappers + 1 : -1])):
             break
         wrappers += 1
-    return [
-        _path_facts((source_name, *parts[:-1]), parts[-1], wrappers + 1) | {"path": path}
-        for path, parts in zip(paths, split, strict=True)
+    folders = [(source_name, *parts[:-1]) for parts in split]
+    facts = [
+        _path_facts(f, parts[-1], wrappers + 1) for f, parts in zip(folders, split, strict=True)
     ]
+    # Among class folders, one called "train" is a class too.
+    shelves = {f[:-1] for f, told in zip(folders, facts, strict=True) if told.get("label") == f[-1]}
+    for index, (above, path) in enumerate(zip(folders, paths, strict=True)):
+        if "label" not in facts[index] and above[-1] == "train" and above[:-1] in shelves - {()}:
+            facts[index] = _path_facts(above[:-1], "", wrappers + 1) | {"label": above[-1]}
+        facts[index]["path"] = path
+    return facts
 
 
 def _path_facts(folders: tuple[str, ...], file: str, first_class_folder: int) -> dict[str, Any]:

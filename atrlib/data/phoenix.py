@@ -10,6 +10,7 @@ from atrlib.data import names
 
 _END = b"[EndofPhoenixHeader]"
 _FIELD = re.compile(r"^(\w+)=[ \t]*(.*?)[ \t\r]*$", re.MULTILINE)
+_ANGLE = re.compile(r"([-+]?[0-9]{1,9}\.?[0-9]*) *[a-zA-Z]*")
 
 
 def is_phoenix(content: bytes) -> bool:
@@ -58,5 +59,7 @@ def _facts(header: dict[str, str]) -> dict[str, Any]:
         facts["serial"] = names.serial_number(serial)
     for name, key in ("depression", "DesiredDepression"), ("azimuth", "TargetAz"):
         if value := header.get(key):
-            facts[name] = float(value.split()[0])
+            if not (number := _ANGLE.fullmatch(value)):
+                raise ValueError(f"the Phoenix header has no valid {key}")
+            facts[name] = float(number[1])
     return facts

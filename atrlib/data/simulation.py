@@ -5,7 +5,8 @@ the diffraction at their ends, arise from the coherent sum. It is not an electro
 there is no polarisation, and no multiple bounce outside the ducts.
 """
 
-from typing import NamedTuple
+from itertools import pairwise
+from typing import Any, NamedTuple
 
 import numpy as np
 import xarray as xr
@@ -124,11 +125,11 @@ def _scatterers(name: str) -> Points:
     aircraft, parts = AIRCRAFT[name], []
 
     def add(
-        positions: object, amplitude: object, facing: object = 0, lobe: float = 0, delay: object = 0
+        positions: Any, amplitude: Any, facing: Any = 0, lobe: float = 0, delay: Any = 0
     ) -> None:
         columns = np.broadcast_arrays(
             *map(np.atleast_1d, (positions, amplitude, facing, lobe, delay))
-        )  # type: ignore[arg-type]
+        )
         parts.append(Points(*columns))
 
     def add_edge(start: complex, end: complex, strength: float, outside: float = 0) -> None:
@@ -146,7 +147,7 @@ def _scatterers(name: str) -> Points:
         0.8 * length + 1j * width,
         length + 0.5j * width,
     ]
-    for start, end in zip(outline[:-1], outline[1:], strict=True):
+    for start, end in pairwise(outline):
         add_edge(start, end, strength=5)
     add(0j, 0.5)
     add(0.22 * length + 0.3j, 0.6)  # The cockpit.

@@ -21,6 +21,8 @@ UNKNOWN = "unknown"
 STAGES = ("preprocessing", "extraction", "recognition")
 SMALLEST_SIDE = 8
 
+Chip = tuple[np.ndarray, float]  # Pixels, and the depression angle or NaN.
+
 
 class Extractor:
     """One chip to its features, in two timed stages. Subclasses are dataclasses of settings."""
@@ -52,7 +54,7 @@ class OwnFeatures(Extractor):
 class Judgement(NamedTuple):
     labels: np.ndarray  # UNKNOWN where a chip has no features, or the best classes tie exactly.
     scores: np.ndarray  # (chips, classes), NaN where a chip has no features.
-    feature_counts: np.ndarray  # Keypoints, or the length of the feature vector.
+    feature_counts: np.ndarray  # Rows of each chip's features: for the keypoint methods, keypoints.
     seconds: np.ndarray  # (chips, STAGES) of processor time, as first measured if cached.
 
 
@@ -69,18 +71,25 @@ class Recogniser(ClassifierMixin, BaseEstimator):
         """Fit on the chips that have features. Every label from 0 to the largest is present."""
         raise NotImplementedError
 
-    def training_extractor(self) -> Extractor:
+    def survey(self, chips: list[Chip]) -> np.ndarray:
+        """Measure whatever the extractor needs to know of the training chips, into `survey_`."""
+        return np.empty(0)
+
+    def training_extractor(self, count: int) -> Extractor:
         return self.extractor()
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         self.check_settings()
-        chips, labels = _checked_chips(X), np.asarray(y)
+        chips, labels = checked_chips(X), np.asarray(y)
         if labels.shape != (len(chips),):
             raise ValueError(f"There are {len(chips)} chips but labels of shape {labels.shape}.")
         if {"", UNKNOWN} & set(labels.tolist()):
             raise ValueError(f"Every training chip needs a label, and {UNKNOWN!r} is reserved.")
+        if len(set(labels.tolist())) < 2:
+            raise ValueError("Training needs chips of at least two classes.")
 
-        features = [entry[0] for entry in _features(self.training_extractor(), chips)]
+        self.survey_ = self.survey(chips)
+        features = [entry[0] for entry in _features(self.training_extractor(len(chips)), chips)]
         usable = np.array([found.size > 0 for found in features], dtype=bool)
         self.classes_, numbered = np.unique(labels[usable], return_inverse=True)
         if len(self.classes_) < 2:
@@ -97,7 +106,7 @@ class Recogniser(ClassifierMixin, BaseEstimator):
     def judge(self, X: ArrayLike) -> Judgement:
         """Predict, and keep the score of every class and the diagnostics."""
         check_is_fitted(self)
-        extracted = _features(self.extractor(), _checked_chips(X))
+        extracted = _features(self.extractor(), checked_chips(X))
         counts = np.array([len(features) for features, _ in extracted], dtype=int)
         usable = np.flatnonzero(counts)
         scores = np.full((len(counts), len(self.classes_)), np.nan)
@@ -151,7 +160,7 @@ class Recogniser(ClassifierMixin, BaseEstimator):
             raise ValueError(f"{name} must be one of {list(choices)}, not {value!r}.")
 
 
-def _checked_chips(X: Any) -> list[tuple[np.ndarray, float]]:
+def checked_chips(X: Any) -> list[Chip]:
     pixels = np.asarray(X)
     if (
         pixels.ndim != 3
@@ -170,7 +179,7 @@ def _checked_chips(X: Any) -> list[tuple[np.ndarray, float]]:
     return list(zip(pixels, np.broadcast_to(angles, len(pixels)).tolist(), strict=True))
 
 
-def _features(extractor: Extractor, chips: list[tuple[np.ndarray, float]]) -> list[Entry]:
+def _features(extractor: Extractor, chips: list[Chip]) -> list[Entry]:
     extract = partial(_extract_block, extractor)
     return parallel.map_chips(extract, chips, "Features", lambda: identity.describe(extractor))
 

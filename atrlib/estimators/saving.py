@@ -14,7 +14,13 @@ from atrlib.classifiers.base import Classifier
 from atrlib.estimators.base import Recogniser
 
 FORMAT_VERSION = 1
-_LEARNED = ("classes_", "training_chips_", "chips_without_features_", "learning_seconds_")
+_LEARNED = (
+    "classes_",
+    "survey_",
+    "training_chips_",
+    "chips_without_features_",
+    "learning_seconds_",
+)
 
 
 def learned_arrays(model: Recogniser) -> dict[str, np.ndarray]:
@@ -34,7 +40,7 @@ def restore(model: Recogniser, arrays: Mapping[str, np.ndarray]) -> Recogniser:
     values = {name: array if array.ndim else array.item() for name, array in arrays.items()}
     for name in _LEARNED:
         setattr(model, name, values.pop(name))
-    model.classifier_ = _by_name(Classifier, values.pop("classifier_"))(**values)
+    model.classifier_ = _by_name(Classifier, str(values.pop("classifier_")))(**values)
     return model
 
 
@@ -72,7 +78,7 @@ def load_model(file: workbench.PathLike, features: Callable | None = None) -> Re
 
 def _by_name(base: type, name: str) -> type:
     def descendants(parent: type) -> Iterator[type]:
-        for child in parent.__subclasses__():
+        for child in type.__subclasses__(parent):  # type: type
             yield from (child, *descendants(child))
 
     return {kind.__name__: kind for kind in descendants(base)}[name]

@@ -2,6 +2,6 @@
 
 from atrlib.evaluation.conditions import Condition, condition
 from atrlib.evaluation.evaluating import evaluate
-from atrlib.evaluation.scores import confusion, paired_test, summarise
+from atrlib.evaluation.scores import confusion, paired_test, select, summarise
 
-__all__ = ["Condition", "condition", "confusion", "evaluate", "paired_test", "summarise"]
+__all__ = ["Condition", "condition", "confusion", "evaluate", "paired_test", "select", "summarise"]

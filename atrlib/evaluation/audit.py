@@ -11,7 +11,7 @@ from sklearn.metrics import roc_auc_score, roc_curve
 
 from atrlib.data import protocols
 from atrlib.data.chips import coordinate
-from atrlib.evaluation.scores import paired_test, summarise
+from atrlib.evaluation.scores import paired_test, select, summarise
 
 CONTROL = "corners-control"
 TEST_CONDITIONS = (
@@ -51,7 +51,7 @@ def plan(
         amounts = [f"training({amount})" for amount in TRAINING_AMOUNTS if amount < smallest]
         yield Part("learning", train, test, [*amounts, "clean"], DRAWS)
     if "rejection" in parts and (sets := _rejection_sets(chips, train, test)):
-        yield Part("rejection", *sets)
+        yield Part("rejection", sets[0], sets[1])
     for name in PROTOCOLS:
         if name in parts and all(side.any() for side in protocols.select(chips, name)):
             yield Part(name, *protocols.split(chips, name))
@@ -91,9 +91,7 @@ class Scorecard:
             rows.append(summary.assign(part=part, test=summary.condition if several else part))
             if part == "robustness":
                 rows[-1]["p_against_clean"] = [
-                    paired_test(
-                        *(predictions.sel(method=m, condition=c) for c in (changed, "clean"))
-                    ).p
+                    paired_test(*(select(predictions, m, c) for c in (changed, "clean"))).p
                     for m, changed in zip(summary.method, summary.condition, strict=True)
                 ]
             for kind in ("serial", "scene"):

@@ -78,8 +78,10 @@ def with_clutter(chip: np.ndarray, donor: np.ndarray, level: str) -> np.ndarray:
         raise ValueError(f"The clutter's level is 'own' or 'donor', not {level!r}.")
     if level == "own" and np.median(donor) > 0:
         donor = np.minimum(donor * (np.median(chip) / np.median(donor)), chip.max())
-    far_side = np.roll(donor, (len(donor) // 2, donor.shape[1] // 2), axis=(0, 1))
-    clutter = np.where(grown(_foreground(donor), 2 * MARGIN), far_side, donor)
+    # The donor's own target gives way to clutter from its far side, or to the mean level.
+    taken, half = grown(_foreground(donor), 2 * MARGIN), np.floor_divide(donor.shape, 2)
+    clutter = np.where(taken, np.median(donor), donor)
+    clutter = np.where(taken, np.roll(clutter, half, axis=(0, 1)), clutter)
     return np.where(_foreground(chip), chip, clutter)
 
 

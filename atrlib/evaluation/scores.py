@@ -65,10 +65,13 @@ def summarise(predictions: xr.Dataset) -> pd.DataFrame:
     return pd.DataFrame(rows)
 
 
-def one_case(
+def select(
     predictions: xr.Dataset, method: str | None = None, condition: str | None = None
 ) -> xr.Dataset:
-    """Select a method and a condition, by default the first of each."""
+    """Select a method and a condition, by default the first of each.
+
+    xarray's own `sel(method=...)` cannot, since it keeps that keyword for itself.
+    """
     chosen = {"method": method, "condition": condition}
     return predictions.sel(
         {dim: name or predictions[dim].values[0] for dim, name in chosen.items()}
@@ -79,7 +82,7 @@ def confusion(
     predictions: xr.Dataset, method: str | None = None, condition: str | None = None
 ) -> pd.DataFrame:
     """For each true class (rows), the share of its chips given each label, over all repeats."""
-    case = one_case(predictions, method, condition)
+    case = select(predictions, method, condition)
     tested = case.tested.values
     truth = np.broadcast_to(case.truth.values, tested.shape)[tested]
     table = 100 * pd.crosstab(truth, case.prediction.values[tested], normalize="index")
@@ -97,7 +100,7 @@ class Comparison(NamedTuple):
 
 
 def paired_test(first: xr.Dataset, second: xr.Dataset) -> Comparison:
-    """Compare two selections, such as `predictions.sel(method=...)`, on the chips both tested.
+    """Compare two selections from `select`, on the chips both tested.
 
     An exact two-sided sign test over chips, which for one repeat is McNemar's test.
     """

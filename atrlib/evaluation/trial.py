@@ -34,7 +34,9 @@ class Blinded:
         self.digests = np.array([digest for block in blocks for digest in block])
         # Identical chips are ordered at random, lest their order tell their labels.
         ties = identity.seeded(seed, "ties").random(len(chips))
-        self.order = np.lexsort((ties, [identity.digest(seed, digest) for digest in self.digests]))
+        self.order = np.lexsort(
+            (ties, np.array([identity.digest(seed, digest) for digest in self.digests]))
+        )
         self.depression = coordinate(chips, "depression")[self.order]
         self.labels = coordinate(chips, "label")[self.order]
         self.digest = identity.digest(self.digests[self.order], self.depression)

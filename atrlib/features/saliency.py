@@ -98,7 +98,8 @@ def _resize(maps: np.ndarray, like: np.ndarray) -> np.ndarray:
 
 def _intensity_and_orientations(level: np.ndarray) -> np.ndarray:
     width = 2 * GABOR_RADIUS + 1
-    padded = cv2.copyMakeBorder(level, *[GABOR_RADIUS] * 4, cv2.BORDER_REFLECT)
+    edge = GABOR_RADIUS
+    padded = cv2.copyMakeBorder(level, edge, edge, edge, edge, cv2.BORDER_REFLECT)
     patches = sliding_window_view(padded, (width, width)).reshape(level.size, -1)
     energy = np.abs((patches @ _gabor_bank()).view(np.complex64))
     return np.dstack([level, energy.reshape(*level.shape, -1)])

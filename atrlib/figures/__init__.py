@@ -1,4 +1,4 @@
-"""Predictions to plots and tables. Nothing here fits a method."""
+"""Predictions to plots and tables. Only the explorer fits a method."""
 
 from atrlib.figures.export import Exporter, save_figure, save_table
 from atrlib.figures.plots import (
@@ -13,10 +13,14 @@ from atrlib.figures.tables import (
     beside_published,
     comparisons,
     confusion_beside_published,
+    leaderboard,
     mask_agreement,
     papers,
     report_scores,
+    scorecard,
     scores,
+    side_by_side,
+    with_interval,
 )
 
 __all__ = [
@@ -24,6 +28,7 @@ __all__ = [
     "beside_published",
     "comparisons",
     "confusion_beside_published",
+    "leaderboard",
     "mask_agreement",
     "papers",
     "plot_confusion",
@@ -34,6 +39,9 @@ __all__ = [
     "report_scores",
     "save_figure",
     "save_table",
+    "scorecard",
     "scores",
     "show_run",
+    "side_by_side",
+    "with_interval",
 ]

@@ -8,9 +8,8 @@ import pandas as pd
 from matplotlib.ticker import NullFormatter
 from sklearn.metrics import auc, roc_curve
 
-from atrlib.evaluation import confusion
+from atrlib.evaluation import confusion, select
 from atrlib.evaluation.audit import Scorecard
-from atrlib.evaluation.scores import one_case
 from atrlib.figures.export import Exporter
 from atrlib.figures.style import COLUMN, PAGE, Plot, caption, look, panels, styled
 from atrlib.figures.tables import Results, beside_published, predictions_of, report_scores, scores
@@ -100,7 +99,7 @@ def plot_roc(results: Results, methods: Mapping[str, str]) -> Plot:
     figure, (axis,) = panels(COLUMN, 3, title=caption(predictions.attrs))
     negative, positive = predictions["class"].values
     for index, (method, label) in enumerate(methods.items()):
-        case = one_case(predictions, method).isel(repeat=0)
+        case = select(predictions, method).isel(repeat=0)
         margin = np.nan_to_num(case.score.values[:, 1] - case.score.values[:, 0])
         false, true, _ = roc_curve(case.truth.values == positive, margin)
         line = {"color": look(index)["color"], "linestyle": ("-", "--", ":")[index % 3]}
@@ -118,7 +117,7 @@ def plot_scorecard(card: Scorecard) -> Plot:
     figure = Plot(figsize=(PAGE, 9.3), layout="constrained")
     about = next(iter(card.parts.values())).attrs
     figure.suptitle(f"Audit on {about['data']} ({about['origin']})")
-    axes = figure.subfigures(2, height_ratios=[2.7, 1])
+    axes: Any = figure.subfigures(2, height_ratios=[2.7, 1])
     tests, (learning, aspect, rejection) = axes[0].subplots(), axes[1].subplots(1, 3)
     order = list(dict.fromkeys(table.method)) if len(table) else []
 

@@ -9,12 +9,14 @@ import xarray as xr
 
 from atrlib import workbench
 from atrlib.data.names import MSTAR_LABELS
-from atrlib.evaluation import confusion, paired_test, summarise
+from atrlib.evaluation import confusion, paired_test, select, summarise
+from atrlib.evaluation.audit import Scorecard
 from atrlib.evaluation.masks import MEASURES
 from atrlib.figures.style import caption
 from atrlib.runs.store import Run
 
 Results = Run | xr.Dataset
+CASE = ["data", "protocol", "condition", "method"]
 
 
 def predictions_of(results: Results) -> xr.Dataset:
@@ -42,7 +44,8 @@ def scores(results: Results | Iterable[Results]) -> pd.DataFrame:
                         printed["sources"][source],
                     )
         fits = [name for name, values in predictions.items() if values.dims[-1:] == ("repeat",)]
-        means = predictions[fits].mean("repeat").reset_coords(drop=True).to_dataframe()
+        means = predictions[[*fits, "features"]].mean(["repeat", "chip"]).astype(float)
+        means = means.reset_coords(drop=True).to_dataframe(["method", "condition"])
         table = table.join(means, on=["method", "condition"])
         tables.append(table.assign(run=one.name if isinstance(one, Run) else ""))
     return pd.concat(tables, ignore_index=True)
@@ -91,15 +94,54 @@ def comparisons(runs: Iterable[Results], pairs: Sequence[tuple[str, str]]) -> pd
         for condition in predictions.condition.values:
             for first, second in pairs:
                 if {first, second} <= set(predictions.method.values):
-                    sides = (
-                        predictions.sel(method=name, condition=condition)
-                        for name in (first, second)
-                    )
+                    sides = (select(predictions, name, condition) for name in (first, second))
                     about = {"data": caption(predictions.attrs), "condition": condition}
                     rows.append(
                         about | {"first": first, "second": second} | paired_test(*sides)._asdict()
                     )
     return pd.DataFrame(rows)
+
+
+def leaders(runs: Iterable[Run]) -> pd.DataFrame:
+    """The scores of methods at their defaults on unchanged chips, with a `test` column."""
+    table = scores(runs)
+    resplit = table.condition.str.match("random-split|aspect-blocks")
+    largest = table.training_chips == table.groupby("data").training_chips.transform("max")
+    # A name with settings is left out where the same method also ran without them.
+    varied = table.method.str.contains("(", regex=False) & table.method.str.partition("(")[0].isin(
+        table.method
+    )
+    table = table[((table.condition == "clean") | (resplit & largest)) & ~varied]
+    table = table[
+        ~table.protocol.isin(["rejection", "validation", "unseen-serials"])
+    ].drop_duplicates(CASE)
+    table["test"] = table.protocol.where(table.condition == "clean", table.condition)
+    return table
+
+
+def leaderboard(runs: Iterable[Run]) -> pd.DataFrame:
+    """Accuracy by method (rows) and protocol (columns), for each data set."""
+    return leaders(runs).pivot_table("accuracy", ["data", "origin", "method"], "test", sort=False)
+
+
+def scorecard(runs: Iterable[Run]) -> Scorecard:
+    """Gather the saved parts of one or more audits of the same chips."""
+    parts: dict[str, list[xr.Dataset]] = {}
+    for run in runs:
+        parts.setdefault(run.info["experiment"].removeprefix("audit-"), []).append(run.predictions)
+    return Scorecard({name: side_by_side(group) for name, group in parts.items()})
+
+
+def side_by_side(results: Iterable[Results]) -> xr.Dataset:
+    """Join the predictions of different methods on the same chips, over the repeats they share."""
+    kept = [
+        predictions_of(one)[
+            ["tested", "truth", "prediction", "score", "features", "training_chips"]
+        ]
+        for one in results
+    ]
+    joined = xr.concat(kept, "method", "minimal", "minimal", compat="equals", join="inner")
+    return joined.drop_duplicates("method")
 
 
 def mask_agreement(run: Run) -> pd.DataFrame:

@@ -81,7 +81,8 @@ def verify(
                 found[result.job.name] = [result.error or "it made another number of runs"]
                 continue
             found[result.job.name] = [
-                f"{row.method}, {row.condition}, repeat {row.repeat}, {row.path}: {row.first} is now {row.second}"
+                f"{row.method}, {row.condition}, repeat {row.repeat}, {row.path}: "
+                f"{row.first} is now {row.second}"
                 for old, new in zip(before, result.runs, strict=True)
                 for row in changed_predictions(old, open_run(new), shared_only=False).itertuples()
             ]

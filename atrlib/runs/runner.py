@@ -45,7 +45,8 @@ def run_jobs(jobs: Sequence[Job]) -> list[Result]:
     for index in waiting:
         parameters.check_values(jobs[index].resolved())
 
-    results, spent = [], []
+    results: list[Result] = []
+    spent: list[float] = []
     for index, job in enumerate(jobs):
         if index not in waiting:
             results.append(Result(job, [Path(run) for run in last[index]["runs"]], "up to date"))
@@ -102,7 +103,7 @@ def _execute(job: Job, request: str) -> list[Path]:
                 _copy(executed, run / "notebook.ipynb")
     if runs:
         inputs = {path: mark for line in lines for path, mark in line["inputs"].items()}
-        kept = {"request": request, "runs": list(map(str, runs)), "inputs": inputs}
+        kept: dict[str, Any] = {"request": request, "runs": list(map(str, runs)), "inputs": inputs}
         kept["seconds"] = time.perf_counter() - started
         with workbench.written_aside(_private_file(job, "receipts", ".json")) as draft:
             draft.write_text(json.dumps(kept), encoding="utf-8")

@@ -27,5 +27,5 @@ def cone_program(
         if code.value is None and strict:
             raise InfeasibleError(f"The problem is {problem.status} at epsilon {epsilon:.4g}.")
         values = np.linalg.lstsq(atoms.T, signal)[0] if code.value is None else code.value
-        codes.append(sparse.csr_array(values[None]))
+        codes.append(sparse.csr_array(np.atleast_2d(values)))
     return sparse.vstack(codes, format="csr")

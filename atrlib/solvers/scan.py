@@ -112,7 +112,7 @@ def _round_vectors(
         total, error = 0, 0.0
         for i in range(dimensions):
             exact = vectors[row, i] * scale
-            value = np.int64(np.rint(exact))
+            value = int(np.rint(exact))
             rounded[row, i // 2, 0, i % 2] = rounded[row, i // 2, 1, i % 2] = value
             total += value
             error += (value - exact) ** 2
@@ -139,7 +139,7 @@ def _scan(
     capacity = lists.shape[1]
     for tile in range(len(data)):
         for first in range(0, len(rounded), GROUP):
-            hits = _correlate(data, tile, rounded, first, starts, limits, values)
+            hits: Any = _correlate(data, tile, rounded, first, starts, limits, values)  # type: ignore[call-arg]
             for half in range(2):
                 bits = hits[half]
                 while bits:
@@ -193,11 +193,11 @@ def _correlate(
     bytes_, shorts = ir.VectorType(byte, 32), ir.VectorType(short, 16)
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        data, _, rounded, _, starts, limits, values = (
-            context.make_array(kind)(context, builder, value) if hasattr(kind, "ndim") else None
+        data, tile, rounded, first, starts, limits, values = (
+            context.make_array(kind)(context, builder, value) if hasattr(kind, "ndim") else value
             for kind, value in zip(signature.args, arguments, strict=True)
         )
-        tile, first, pairs = arguments[1], arguments[3], builder.extract_value(data.shape, 1)
+        pairs = builder.extract_value(data.shape, 1)
         rows = [builder.add(first, long(member)) for member in range(GROUP)]
 
         def at(array: Any, kind: Any, index: Any) -> Any:

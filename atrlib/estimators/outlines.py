@@ -1,0 +1,112 @@
+"""The recommended method: the outlines of target and shadow, by kernel ridge regression."""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+from numpy.typing import ArrayLike
+
+from atrlib.classifiers.ridge import MAX_VECTORS, MirroredKernelRidge
+from atrlib.estimators.base import Chip, Extractor, Recogniser, checked_chips
+from atrlib.features import outlines
+
+TURNS = (7, -7, 3.5, -3.5, 11, -11)  # Degrees, in the order that there is room for them.
+GAMMA = 2.0
+PATCH = 8  # Pixels blanked at a time, to see which counted.
+
+
+@dataclass(frozen=True)
+class Outlines(Extractor):
+    shadow: float
+    despike: bool
+    zoom: float
+    depression: float  # Of the training chips. Other chips are stretched to look as if from there.
+    turns: tuple[float, ...] = ()
+
+    def prepare(self, chip: np.ndarray, depression: float) -> np.ndarray:
+        stretch = np.cos(np.deg2rad(depression)) / np.cos(np.deg2rad(self.depression))
+        stretch = np.nan_to_num(np.clip(stretch, 0.2, 5), nan=1)
+        return outlines.target_window(chip, self.zoom, float(stretch), self.despike)
+
+    def extract(self, prepared: np.ndarray) -> np.ndarray:
+        views = [outlines.turned(prepared, turn) for turn in self.turns]
+        features = np.array([outlines.outline_features(v, self.shadow) for v in (prepared, *views)])
+        return features if features[0].any() else np.empty(0)
+
+
+class Explanation(NamedTuple):
+    label: object
+    neighbours: np.ndarray  # Positions in the training set of the chips most like this one.
+    window: np.ndarray  # What the method looked at.
+    relevance: np.ndarray  # For each pixel of it, how far blanking it cuts the label's lead.
+
+
+class OutlineKernel(Recogniser):
+    """Edge directions of the target and its shadow, with virtual training chips.
+
+    shadow: the weight of the shadow's outline beside the target's.
+    virtual: also train on chips turned a few degrees.
+    mirror: also train on each chip mirrored left to right.
+    despike: limit isolated pixels first.
+    project: where depression angles are known, rescale the rows to the training chips' angle. This
+        assumes slant-plane images with range along the rows, as MSTAR's are.
+    """
+
+    def __init__(
+        self,
+        shadow: float = 0.25,
+        virtual: bool = True,
+        mirror: bool = True,
+        despike: bool = True,
+        project: bool = True,
+    ) -> None:
+        self.shadow, self.virtual, self.mirror = shadow, virtual, mirror
+        self.despike, self.project = despike, project
+
+    def check_settings(self) -> None:
+        self._require("shadow", 0)
+        for name in "virtual", "mirror", "despike", "project":
+            self._require_one_of(name, [True, False])
+
+    def survey(self, chips: list[Chip]) -> np.ndarray:
+        radii = [outlines.target_radius(chip) for chip, _ in chips[:: -(-len(chips) // 300)]]
+        zoom = max(np.floor(4 * np.percentile(radii, 75) / outlines.LARGEST_RADIUS) / 4, 1)
+        angles = [angle for _, angle in chips if np.isfinite(angle) and self.project]
+        return np.array([zoom, np.median(angles) if angles else np.nan])
+
+    def extractor(self) -> Outlines:
+        return Outlines(self.shadow, self.despike, *self.survey_.tolist())
+
+    def training_extractor(self, count: int) -> Outlines:
+        pairs = max((MAX_VECTORS // count - 1) // 2, 1) * self.virtual
+        return replace(self.extractor(), turns=TURNS[: 2 * pairs])
+
+    def learn(self, features: list[np.ndarray], labels: np.ndarray) -> MirroredKernelRidge:
+        return MirroredKernelRidge.fit(features, labels, GAMMA, self.mirror)
+
+    def explain(self, chip: ArrayLike, neighbours: int = 5) -> Explanation:
+        """Show what lies behind the label of one (rows, cols) chip."""
+        chips = chip.expand_dims("chip") if hasattr(chip, "expand_dims") else np.asarray(chip)[None]
+        judged, extractor, fitted = self.judge(chips), self.extractor(), self.classifier_
+        assert isinstance(fitted, MirroredKernelRidge)
+        if not judged.feature_counts[0]:
+            raise ValueError("This chip is blank, so there is no decision to explain.")
+        window = extractor.prepare(*checked_chips(chips)[0])
+        starts = range(0, len(window) - PATCH + 1, PATCH // 2)
+        blanked = np.tile(window, (len(starts) ** 2, 1, 1))
+        for image, (row, col) in zip(blanked, np.ndindex(len(starts), len(starts)), strict=True):
+            image[starts[row] : starts[row] + PATCH, starts[col] : starts[col] + PATCH] = np.median(
+                window
+            )
+        features = [
+            outlines.outline_features(image, self.shadow)[None] for image in (window, *blanked)
+        ]
+        runner_up, best = np.argsort(judged.scores[0])[-2:]
+        scores = fitted.scores(features)
+        leads = scores[:, best] - scores[:, runner_up]
+        losses = np.pad((leads[0] - leads[1:]).reshape(len(starts), -1), 1)
+        edge = PATCH // 4
+        relevance = cv2.resize(losses, None, fx=PATCH // 2, fy=PATCH // 2)[edge:-edge, edge:-edge]
+        nearest = self.training_chips_[fitted.neighbours(features[0], neighbours)]
+        return Explanation(judged.labels[0], nearest, window, relevance)

@@ -1,0 +1,141 @@
+"""Histograms of the edge directions of a target and of its shadow, in a window round the target."""
+
+from functools import cache
+
+import cv2
+import numpy as np
+
+from atrlib.compiled import kernel
+from atrlib.features.localisation import centre_of_mass
+from atrlib.features.scaling import WHITE, grey_levels
+
+WINDOW = 72
+# Directions, cells along a side, and pixels between cells. Shadows are seen at half resolution.
+TARGET_GRID, SHADOW_GRID = (10, 12, 4.0), (6, 10, 3.6)
+SPIKE_RATIO = 1.3
+LARGEST_RADIUS = 20  # A target wider than this, in pixels, would not fit the grid of cells.
+
+
+def target_window(
+    chip: np.ndarray, zoom: float = 1.0, stretch: float = 1.0, despike: bool = True
+) -> np.ndarray:
+    """Return WINDOW pixels a side round the target, from 0 to 1.
+
+    A window pixel spans `zoom` chip pixels across, and `zoom * stretch` along the rows.
+    """
+    chip = np.ascontiguousarray(chip, dtype=np.float32)
+    images = [cv2.medianBlur(chip, 3), _despiked(chip - min(chip.min(), 0)) if despike else chip]
+    if zoom > 1:
+        size = [max(round(side / zoom), 8) for side in chip.shape[::-1]]
+        images = [cv2.resize(image, size, interpolation=cv2.INTER_AREA) for image in images]
+    row, col = centre_of_mass(np.sqrt(grey_levels(images[0])), level=0.3)
+    middle = (WINDOW - 1) / 2
+    return _warped(
+        grey_levels(images[1]) / WHITE, [[1, 0, col - middle], [0, stretch, row - stretch * middle]]
+    )
+
+
+def target_radius(chip: np.ndarray) -> float:
+    """The distance from its middle that holds nine tenths of the chip's main bright region."""
+    smooth = cv2.GaussianBlur(
+        np.sqrt(grey_levels(chip, chip.size // 150)), (0, 0), max(chip.shape) / 50
+    )
+    bright = (smooth >= (np.median(smooth) + smooth.max()) / 2).astype(np.uint8)
+    regions = cv2.connectedComponents(bright)[1]
+    points = np.argwhere(regions == regions.flat[smooth.argmax()])
+    return float(np.percentile(np.linalg.norm(points - points.mean(axis=0), axis=1), 90))
+
+
+def turned(window: np.ndarray, degrees: float) -> np.ndarray:
+    return _warped(window, cv2.getRotationMatrix2D(((WINDOW - 1) / 2,) * 2, degrees, 1))
+
+
+def outline_features(window: np.ndarray, shadow: float) -> np.ndarray:
+    """Return two rows: the part that mirroring left to right keeps, and the part that it negates."""
+    amplitude = np.sqrt(window)
+    above_clutter = amplitude - _median(amplitude)
+    bright = _without_stray_patches(np.maximum(above_clutter, 0), 2)
+    parts = [_histograms(cv2.GaussianBlur(bright, (0, 0), 1.2), *TARGET_GRID, power=0.6)]
+    if shadow:
+        depth = -cv2.resize(cv2.GaussianBlur(above_clutter, (0, 0), 2), None, fx=0.5, fy=0.5)
+        dark = _without_stray_patches(np.maximum(depth - 0.25 * depth.max(), 0), 2.5)
+        parts.append(shadow * _histograms(dark, *SHADOW_GRID, power=0.8))
+    return np.hstack(parts)
+
+
+def _without_stray_patches(image: np.ndarray, smoothing: float) -> np.ndarray:
+    """Fade what is weak or small, as clutter is. A hard mask's edge would add false outlines."""
+    support = cv2.GaussianBlur(image, (0, 0), smoothing) ** 2
+    return image * support / (support + 0.09 * support.max() + np.float32(1e-30))
+
+
+def _histograms(
+    image: np.ndarray, directions: int, cells: int, step: float, power: float
+) -> np.ndarray:
+    pooling = _pooling(len(image), cells, step)
+    across, down = (cv2.Sobel(image, -1, dx, 1 - dx, ksize=1) for dx in (1, 0))
+    histograms = (
+        pooling @ _by_direction(*cv2.cartToPolar(across, down), directions) @ pooling.T
+    ) ** power
+    histograms /= np.linalg.norm(histograms) * 2**0.5 + np.float32(1e-30)
+    mirrored = histograms[(directions // 2 - np.arange(directions)) % directions, :, ::-1]
+    left, right = histograms[..., : cells // 2].ravel(), mirrored[..., : cells // 2].ravel()
+    return np.array([left + right, left - right])
+
+
+@cache
+def _pooling(side: int, cells: int, step: float) -> np.ndarray:
+    centres = (side - 1) / 2 + step * (np.arange(cells) - (cells - 1) / 2)
+    weights = np.exp(-0.5 * ((np.arange(side) - centres[:, None]) / (0.6 * step)) ** 2)
+    weights[weights < 1e-6] = 0  # Denormal numbers would slow the products.
+    return (weights / weights.sum(axis=1, keepdims=True)).astype(np.float32)
+
+
+def _median(image: np.ndarray) -> np.float32:
+    return np.partition(image, image.size // 2, axis=None)[image.size // 2]
+
+
+def _warped(image: np.ndarray, source: np.ndarray | list) -> np.ndarray:
+    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+    matrix = np.array(source, dtype=float)
+    return cv2.warpAffine(
+        image, matrix, (WINDOW, WINDOW), flags=flags, borderMode=cv2.BORDER_REFLECT
+    )
+
+
+@kernel
+def _by_direction(strength: np.ndarray, angle: np.ndarray, directions: int) -> np.ndarray:
+    planes = np.zeros((directions, *strength.shape), np.float32)
+    for row in range(strength.shape[0]):
+        for col in range(strength.shape[1]):
+            position = angle[row, col] * directions / (2 * np.pi)
+            lower = min(int(position), directions - 1)
+            upper = lower + 1 if lower + 1 < directions else 0
+            share = min(position - lower, 1.0)
+            planes[lower, row, col] = strength[row, col] * (1 - share)
+            planes[upper, row, col] = strength[row, col] * share
+    return planes
+
+
+@kernel
+def _despiked(chip: np.ndarray) -> np.ndarray:
+    """Limit each pixel by its neighbours. A real scatterer is oversampled, and so never alone."""
+    rows, cols = chip.shape
+    result = np.empty_like(chip)
+    for row in range(rows):
+        above, below = chip[abs(row - 1)], chip[row + 1 if row + 1 < rows else row - 1]
+        for col in range(cols):
+            left, right = abs(col - 1), col + 1 if col + 1 < cols else col - 1
+            first = second = third = np.float32(0)
+            least = next_least = np.float32(3e38)
+            for value in (
+                above[left], above[col], above[right], chip[row, left],
+                chip[row, right], below[left], below[col], below[right],
+            ):  # fmt: skip
+                third, second = max(third, min(second, value)), max(second, min(first, value))
+                next_least = min(next_least, max(least, value))
+                first, least = max(first, value), min(least, value)
+            result[row, col] = max(
+                min(chip[row, col], SPIKE_RATIO * third), next_least / SPIKE_RATIO
+            )
+    return result

@@ -1,0 +1,157 @@
+import json
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pandas as pd
+import pytest
+import xarray as xr
+from samples import save, write_tree
+
+import atrlib
+from atrlib import cli, workbench
+from atrlib.runs import jobs, parameters, runner
+
+QUICK = ["-p", "methods", "fractal-conjugation"]
+NOTEBOOK = workbench.TEMPLATE / "notebooks" / "experiments" / "recognition.ipynb"
+
+
+@pytest.fixture
+def chips(bench, toy):
+    return ["-p", "data", str(write_tree(bench / "my chips", *toy))]
+
+
+def made(bench):
+    return sorted(file.parent for file in (bench / "results").glob("*/*/run.json"))
+
+
+@pytest.mark.parametrize(
+    ("default", "text", "value"),
+    [
+        (True, "false", False),
+        (0.3, "1e-3", 0.001),
+        (0.3, "1", 1.0),
+        ("mstar", "2024", "2024"),
+        (["a"], "b, c(x=1, y='z')", ["b", "c(x=1, y='z')"]),
+        (["a"], '["b"]', ["b"]),
+        ([1], "5,6", [5, 6]),
+        ({}, "{'epsilon': 0.2}", {"epsilon": 0.2}),
+    ],
+)
+def test_text_takes_the_type_of_its_default(default, text, value):
+    found = parameters.resolve({"name": default}, {"name": text})["name"]
+    assert found == value and type(found) is type(value)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["-p", "protocl", "soc"], "Did you mean 'protocol'"),
+        (["-p", "seed", "one"], "takes int"),
+        (["-p", "repeats", "1.5"], "takes int"),
+        (["-p", "methods", "mskd-mrsc"], "Did you mean 'mskd-msrc'"),
+        (["-p", "settings", '{"epsilonn": 0.2}'], "Did you mean 'epsilon'"),
+        (["-p", "settings", '{"epsilon": "0.2"}'], "epsilon must be"),
+        (["-g", "protocol", "soc,sok"], "Unknown protocol 'sok'"),
+        (["karine-mstr"], "Did you mean 'karine-mstar'"),
+    ],
+)
+def test_a_bad_parameter_is_refused_before_any_work(bench, capsys, arguments, message):
+    assert cli.main(["run", *arguments]) == 2
+    assert message in capsys.readouterr().err and not (bench / "results").exists()
+
+
+def test_one_option_leaves_the_slow_method_out(bench):
+    whole, reduced = (jobs.find_jobs(["reproduce"], without=names) for names in ([], ["sift-msrc"]))
+    assert len(reduced) == len(whole) - 1
+    assert all("sift-msrc" not in job.resolved().get("methods", []) for job in reduced)
+
+
+def test_a_batch_carries_on_past_a_failure_and_resumes(bench, chips, capsys):
+    command = ["run", *chips, *QUICK, "-g", "protocol", "folders,soc,random"]
+    assert cli.main(command) == 1
+    assert re.findall(r"^(done|failed) ", capsys.readouterr().out, re.M) == [
+        "done",
+        "failed",
+        "done",
+    ]
+    assert len(made(bench)) == 2 and all((run / "notebook.ipynb").exists() for run in made(bench))
+    assert xr.load_dataset(bench / "results" / "batches" / "main.nc").accuracy.size == 2
+    assert cli.main([*command[:-1], "folders,random"]) == 0
+    assert capsys.readouterr().out.count("up to date") == 2
+
+
+def test_own_code_by_import_path_is_published_verified_and_never_stale(bench, chips, capsys):
+    source = "from sklearn.dummy import DummyClassifier\n"
+    source += "def make(): return DummyClassifier(strategy='constant', constant={!r})"
+    (bench / "mine.py").write_text(source.format("beta"))
+    (bench / "notebooks" / "runs.toml").write_text(
+        "[sets.mine]\nnotebook = 'experiments/recognition'\n"
+        "parameters = { data = 'my chips', methods = ['mine:make'] }"
+    )
+    for command in "run", "publish", "verify":
+        assert cli.main([command, "mine"]) == 0
+    (first,) = atrlib.published("mine")
+    (bench / "mine.py").write_text(source.format("gamma"))
+    assert cli.main(["verify"]) == 1 and "beta is now gamma" in capsys.readouterr().out
+    assert cli.main(["run", "mine"]) == 0
+    (second,) = set(made(bench)) - {first.folder}
+    assert cli.main(["compare", str(first.folder), str(second)]) == 0
+    assert "15 predictions changed" in capsys.readouterr().out
+
+    save(bench / "my chips" / "test" / "beta" / "new.png", [[9] * 64] * 64)
+    assert [result.status for result in runner.run_jobs(jobs.find_jobs(["mine"]))] == ["done"]
+
+
+def test_plain_papermill_from_another_folder(tmp_path, toy):
+    def papermill(*arguments):
+        command = [sys.executable, "-m", "papermill", NOTEBOOK, "out.ipynb", *QUICK, *arguments]
+        return subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+
+    write_tree(tmp_path / "2024", *toy)
+    refused = papermill("-p", "data", "2024", "-p", "sead", "1")
+    assert refused.returncode and "Did you mean 'seed'" in refused.stderr and not made(tmp_path)
+    assert papermill("-p", "data", "2024", "-p", "settings", '{"blocks": 16}').returncode == 0
+    assert (
+        atrlib.open_run(*made(tmp_path)).summary.method.item() == "fractal-conjugation(blocks=16)"
+    )
+
+
+def test_a_saved_method_labels_a_folder(bench, toy):
+    atrlib.save_model(atrlib.method().fit(toy[0], toy[0].label), "model.npz")
+    save(bench / "new" / "=one.png", toy[1][0])
+    save(bench / "new" / "blank.png", 0 * toy[1][0])
+    assert cli.main(["predict", "model.npz", "new", "-o", "labels.csv"]) == 0
+    table = pd.read_csv("labels.csv")
+    assert table[["path", "label"]].to_numpy().tolist() == [
+        ["'=one.png", "alpha"],
+        ["blank.png", "unknown"],
+    ]
+    assert table.filter(like="score").iloc[0].idxmax() == "score alpha"
+
+
+def test_the_data_command_shows_counts_and_protocols(chips, capsys):
+    assert cli.main(["data", chips[-1]]) == 0
+    assert re.search(r"alpha +5 +12 +17.*folders +36 / 15", capsys.readouterr().out, re.S)
+
+
+def test_init_keeps_what_the_user_has_edited(tmp_path):
+    (edited := tmp_path / "notebooks" / "runs.toml").parent.mkdir()
+    edited.write_text("mine")
+    assert cli.main(["init", str(tmp_path)]) == 0
+    assert edited.read_text() == "mine" and (tmp_path / "data_manifest" / "protocols.toml").exists()
+
+
+def test_help_imports_nothing_heavy():
+    script = "import sys, atrlib.cli; sys.exit('numpy' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", script]).returncode == 0
+
+
+@pytest.mark.parametrize(
+    "file", sorted(workbench.TEMPLATE.glob("notebooks/*/*.ipynb")), ids=lambda f: f.stem
+)
+def test_notebooks_are_stored_without_outputs(file):
+    assert not any(
+        cell.get("outputs") for cell in json.loads(Path(file).read_text("utf-8"))["cells"]
+    )
