@@ -20,6 +20,7 @@ import numpy as np
 from atrlib.workbench import PACKAGE
 
 NUMERICAL_LIBRARIES = ("numpy", "scipy", "numba", "cv2", "sklearn")
+LONGEST_SPELT_OUT = 100  # A longer list or dict is described by its digest.
 _NOT_COMPUTING = ("figures", "runs", "template", "cli.py", "__init__.py")
 _INSTALLED = tuple(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib"))
 
@@ -74,6 +75,9 @@ def _describe(value: Any, seen: set[int]) -> Any:
         return value
     if isinstance(value, np.generic):
         return _describe(value.item(), seen)
+    if isinstance(value, list | tuple | dict) and len(value) > LONGEST_SPELT_OUT:
+        items = value.items() if isinstance(value, dict) else value
+        return {"digest": digest([_describe(item, seen) for item in items])}
     if isinstance(value, list | tuple | range):
         return [_describe(item, seen) for item in value]
     if isinstance(value, set | frozenset):

@@ -100,8 +100,8 @@ def test_the_simulation_is_seeded_and_marked(few):
     assert not few.equals(simulation.simulate(seed=1, images_per_class=2))
 
 
-def test_the_noise_lies_13_db_under_a_wing_tip(few):
-    assert 10 * np.log10(np.mean(few.values[:, 64:100, 64:192] ** 2)) == pytest.approx(-13, abs=1)
+def test_the_noise_lies_27_db_under_a_wing_tip(few):
+    assert 10 * np.log10(np.mean(few.values[:, 64:100, 64:192] ** 2)) == pytest.approx(-27, abs=1)
 
 
 def test_an_aircraft_has_its_span_and_flashes_at_broadside():

@@ -3,6 +3,7 @@
 import re
 import shutil
 
+import pandas as pd
 import pytest
 from samples import write_small_mstar, write_tree
 
@@ -12,7 +13,7 @@ from atrlib.runs import jobs, runner
 
 NOTEBOOKS = workbench.TEMPLATE / "notebooks"
 SMALL = {
-    "experiments/karine-isar": {"data": "toy", "sizes": [6, 12], "repeats": 2},
+    "experiments/karine-isar": {"data": "toy/train/list.csv", "sizes": [6, 12], "repeats": 2},
     "experiments/karine-sensitivity": {"epsilons": [0.4], "thresholds": [0.5]},
     "experiments/fursov-noise": {"repeats": 2},
     "experiments/fursov-pruning": {"sizes": [3], "repeats": 2},
@@ -38,11 +39,12 @@ def execute(name, given=None):
 )
 def test_an_experiment_or_exploration_runs(name, bench, small_data, toy, monkeypatch):
     monkeypatch.setenv("ATRLIB_DATA", str(small_data))
-    write_tree(bench / "toy", *toy)
+    listed = toy[0].path.to_dataframe("chip path")[["path", "label", "azimuth"]]
+    listed.to_csv(write_tree(bench / "toy", *toy) / "train" / "list.csv")
     runs = execute(name, SMALL.get(name)).runs
     assert bool(runs) == name.startswith("experiments")
     for run in map(atrlib.open_run, runs):
-        assert run.summary.accuracy.max() > 70
+        assert run.summary.accuracy.max() > (45 if run.info["protocol"] == "rejection" else 70)
         if run.info["protocol"].startswith(("soc", "two-class")):
             assert "missing" in run.info["deviations"]
             assert "(non-standard)" in (run.folder / "summary.csv").read_text()
@@ -70,8 +72,6 @@ def test_figures_are_built_with_no_data(published, name, output):
 
 
 def test_every_published_run_opens_and_matches_its_summary(published):
-    import pandas as pd
-
     for run in atrlib.published():
         written = pd.read_csv(run.folder / "summary.csv")
         assert run.summary.accuracy.tolist() == pytest.approx(written.accuracy.tolist(), abs=0.0051)

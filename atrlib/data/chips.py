@@ -40,5 +40,7 @@ def centred(image: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
     image = image[top : top + shape[0], left : left + shape[1]]
     if image.shape == shape:
         return image
-    lacking = np.subtract(shape, image.shape)
-    return np.pad(image, [(total // 2, total - total // 2) for total in lacking])
+    padded, (rows, cols) = np.zeros(shape, image.dtype), image.shape
+    top, left = (shape[0] - rows) // 2, (shape[1] - cols) // 2
+    padded[top : top + rows, left : left + cols] = image
+    return padded

@@ -2,7 +2,8 @@
 
 import io
 import re
-from pathlib import PurePosixPath
+from math import prod
+from posixpath import splitext
 from typing import Any
 
 import cv2
@@ -22,14 +23,13 @@ _NUMERIC = re.compile(r"double|single|u?int\d+")
 
 
 def is_chip_name(path: str) -> bool:
-    file = PurePosixPath(path)
-    hidden = any(part.startswith(".") or part == "__MACOSX" for part in file.parts)
-    return not hidden and _SUFFIX.fullmatch(file.suffix) is not None
+    hidden = "/." in f"/{path}" or "__MACOSX/" in path
+    return not hidden and _SUFFIX.fullmatch(splitext(path)[1]) is not None
 
 
 def decode(path: str, content: bytes, keep_phase: bool) -> tuple[np.ndarray, dict[str, Any]]:
     """Return a 2-D image with its own range, and any facts that the file holds."""
-    suffix = PurePosixPath(path).suffix.lower()
+    suffix = splitext(path)[1].lower()
     facts: dict[str, Any] = {}
     if is_phoenix(content):
         image, facts = read_phoenix(content, keep_phase)
@@ -63,7 +63,7 @@ def read_mat(
     if content.startswith(b"MATLAB 7.3"):
         raise ValueError("it is a MATLAB v7.3 file; save it with the option '-v7'")
     listed = whosmat(io.BytesIO(content))
-    if sum(np.prod(shape, dtype=float) for _, shape, _ in listed) > MAX_FILE_BYTES / 8:
+    if sum(prod(shape) for _, shape, _ in listed) > MAX_FILE_BYTES / 8:
         raise ValueError(f"it unpacks past the limit of {MAX_FILE_BYTES >> 20} MB for one file")
     matrices = [
         name for name, shape, kind in listed if _NUMERIC.fullmatch(kind) and min(shape[:2]) > 1
@@ -119,7 +119,7 @@ def _read_with_pillow(content: bytes) -> np.ndarray:
 
 
 def _check_size(shape: tuple[int, ...]) -> None:
-    if max(shape, default=0) > MAX_SIDE or np.prod(shape, dtype=float) > 4 * MAX_SIDE**2:
+    if max(shape, default=0) > MAX_SIDE or prod(shape) > 4 * MAX_SIDE**2:
         raise ValueError(f"its size {shape} is past the limit of {MAX_SIDE} pixels a side")
 
 

@@ -123,7 +123,7 @@ def _read_images(files: Source, location: Path, keep_phase: bool) -> list[np.nda
         return images
 
     images, pixels = [], 0
-    for block in parallel.map_blocks(read, files.facts, local=True):
+    for block in parallel.map_blocks(read, files.facts, 128, local=True):
         images += block
         _check_total(pixels := pixels + sum(image.size for image in block))
     return images
@@ -132,8 +132,12 @@ def _read_images(files: Source, location: Path, keep_phase: bool) -> list[np.nda
 def _stack(images: list[np.ndarray], shape: tuple[int, int], dtype: type) -> np.ndarray:
     _check_total(len(images) * shape[0] * shape[1])
     pixels: np.ndarray = np.empty((len(images), *shape), dtype)
-    for index in range(len(images)):
-        pixels[index], images[index] = centred(images[index], shape), np.empty(0)
+
+    def fill(block: range) -> None:
+        for index in block:
+            pixels[index], images[index] = centred(images[index], shape), np.empty(0)
+
+    list(parallel.map_blocks(fill, range(len(images)), 256, local=True))
     return pixels
 
 

@@ -24,9 +24,8 @@ PULSES = 128
 # This step gives square pixels, and an aperture of 24.7 degrees.
 ANGLE_STEP = np.rad2deg(np.diff(FREQUENCIES).mean() / FREQUENCIES.mean())
 IMAGES_PER_CLASS = 162
-# Receiver noise in each sample. In the image a wing tip, of amplitude 1, stands 13 dB above it:
-# the usual threshold of detection.
-NOISE = 21.0
+# Receiver noise in each sample. In the image a wing tip, of amplitude 1, stands 27 dB above it.
+NOISE = 4.2
 EDGE_STEP = speed_of_light / FREQUENCIES[-1] / 4 / SCALE  # A quarter wavelength, at full scale.
 
 

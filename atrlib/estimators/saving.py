@@ -78,7 +78,8 @@ def load_model(file: workbench.PathLike, features: Callable | None = None) -> Re
 
 def _by_name(base: type, name: str) -> type:
     def descendants(parent: type) -> Iterator[type]:
-        for child in type.__subclasses__(parent):  # type: type
+        children: list[type] = parent.__subclasses__()
+        for child in children:
             yield from (child, *descendants(child))
 
     return {kind.__name__: kind for kind in descendants(base)}[name]

@@ -14,6 +14,7 @@ from atrlib.compiled import kernel
 
 MAX_CONTRAST = 0.8  # Under 1, so every code is a contraction and has one attractor.
 ISOMETRIES = 8
+CHUNK = 512  # Domains searched together, so that they stay in the first-level cache.
 PRECISION = 1e-6  # Decoding stops when no pixel moves by this share of the largest brightness.
 
 
@@ -40,12 +41,19 @@ def fractal_encode(image: np.ndarray, blocks: int = 32) -> FractalCode:
             "it must be square, and `blocks` an even divisor of its side."
         )
     side = len(image) // blocks
-    ranges = image.ravel()[_block_pixels(blocks, side)]
-    domains = block_means(image, len(image) // 2).ravel()[_domain_pixels(blocks, side)]
-    choice, contrast, brightness = (
-        found.reshape(blocks, blocks) for found in _search(ranges, domains)
+    ranges, range_means = _centred(image.ravel()[_block_pixels(blocks, side)])
+    shrunk = block_means(image, len(image) // 2)
+    domains, domain_means = _centred(shrunk.ravel()[_domain_pixels(blocks, side)])
+    best = np.zeros(len(ranges), np.int64)
+    if side > 1:  # A single pixel is all brightness, so any domain serves.
+        _search(ranges, domains, best)
+    chosen = domains[best]
+    slopes = np.einsum("ij,ij->i", ranges, chosen) / np.einsum("ij,ij->i", chosen, chosen).clip(
+        1e-30
     )
-    return FractalCode(choice // ISOMETRIES, choice % ISOMETRIES, contrast, brightness)
+    contrast = slopes.clip(-MAX_CONTRAST, MAX_CONTRAST)
+    maps = *divmod(best, ISOMETRIES), contrast, range_means - contrast * domain_means[best]
+    return FractalCode(*(values.reshape(blocks, blocks) for values in maps))
 
 
 def fractal_decode(
@@ -78,6 +86,17 @@ def fractal_decode(
     return block_means(image, size)
 
 
+def _centred(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Rows less their means, padded with zeros to a multiple of four, and the means."""
+    pixels = rows.shape[1]
+    means, padded = (
+        np.einsum("ij->i", rows) / pixels,
+        np.zeros((len(rows), -(-pixels // 4) * 4), "f4"),
+    )
+    padded[:, :pixels] = rows - means[:, None]
+    return padded, means
+
+
 @cache
 def _block_pixels(blocks: int, side: int) -> np.ndarray:
     """Flat indices of the (block, pixel) entries of an image of blocks x blocks squares."""
@@ -98,53 +117,37 @@ def _domain_pixels(blocks: int, side: int) -> np.ndarray:
 
 
 @kernel
-def _search(ranges: np.ndarray, domains: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    count, pixels = domains.shape
-    padded = -(-pixels // 4) * 4  # The products below take four pixels at a time.
-    columns, block = np.zeros((padded, count), np.float32), np.zeros(padded, np.float32)
-    means, energies = np.empty(count, np.float32), np.zeros(count, np.float32)
-    for d in range(count):
-        means[d] = domains[d].mean()
-        for p in range(pixels):
-            columns[p, d] = domains[d, p] - means[d]
-            energies[d] += columns[p, d] ** 2
-    inverses = np.float32(1) / np.maximum(energies, np.float32(1e-30))
-
-    products, gains = np.empty(count, np.float32), np.empty(count, np.float32)
-    ordered = gains.view(np.int32)  # Floats of one sign sort as their bits do, and this vectorises.
-    choice = np.empty(len(ranges), np.int64)
-    contrast, brightness = np.empty(len(ranges), np.float32), np.empty(len(ranges), np.float32)
-    for r in range(len(ranges)):
-        mean = ranges[r].mean()
-        for p in range(pixels):
-            block[p] = ranges[r, p] - mean
-        for d in range(count):
-            products[d] = 0
-        for p in range(0, padded, 4):
-            a, b, c, e = block[p], block[p + 1], block[p + 2], block[p + 3]
-            first, second, third, fourth = (
-                columns[p],
-                columns[p + 1],
-                columns[p + 2],
-                columns[p + 3],
-            )
+def _search(ranges: np.ndarray, domains: np.ndarray, best: np.ndarray) -> None:
+    """Write the index of each range block's best domain. Both have zero means and 4n pixels."""
+    best_gain = np.full(len(ranges), -1, np.int32)
+    limit = np.float32(MAX_CONTRAST)
+    for start in range(0, len(domains), CHUNK):
+        columns = domains[start : start + CHUNK].T.copy()
+        count, energies = columns.shape[1], (columns * columns).sum(axis=0)
+        inverses = np.float32(1) / np.maximum(energies, np.float32(1e-30))
+        products, gains = np.empty(count, np.float32), np.empty(count, np.int32)
+        for r in range(len(ranges)):
+            for p in range(0, len(columns), 4):
+                a, b, c, e = ranges[r, p], ranges[r, p + 1], ranges[r, p + 2], ranges[r, p + 3]
+                for d in range(count):
+                    part = a * columns[p, d] + b * columns[p + 1, d]
+                    part += c * columns[p + 2, d] + e * columns[p + 3, d]
+                    products[d] = products[d] + part if p else part
+            top = np.int32(0)
             for d in range(count):
-                products[d] += a * first[d] + b * second[d] + c * third[d] + e * fourth[d]
-        for d in range(count):
-            # The fall in squared error, at the best contrast within the limit.
-            size = abs(products[d])
-            slope = min(size * inverses[d], np.float32(MAX_CONTRAST))
-            gains[d] = slope * (size + size - slope * energies[d])
-        top = np.int32(0)
-        for d in range(count):
-            top = max(top, ordered[d])
-        best = np.int32(count - 1)
-        for d in range(count):
-            best = min(best, np.int32(d) if ordered[d] == top else np.int32(count))
-        choice[r] = best
-        contrast[r] = min(max(products[best] * inverses[best], -MAX_CONTRAST), MAX_CONTRAST)
-        brightness[r] = mean - contrast[r] * means[best]
-    return choice, contrast, brightness
+                # The fall in squared error, at the best contrast within the limit.
+                size = abs(products[d])
+                slope = size * inverses[d]
+                slope = slope if slope < limit else limit
+                gain = np.float32(slope * (size + size - slope * energies[d]))
+                # Floats of one sign sort as their bits do, and the maximum of integers vectorises.
+                gains[d] = bits = gain.view(np.int32)
+                top = max(top, bits)
+            if top > best_gain[r]:
+                first = np.int32(count - 1)
+                for d in range(count):
+                    first = np.int32(min(first, np.int32(d if gains[d] == top else count)))
+                best_gain[r], best[r] = top, start + first
 
 
 @kernel

@@ -4,7 +4,6 @@ from functools import cache
 
 import cv2
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from atrlib.compiled import kernel
 from atrlib.features.scaling import WHITE, to_bytes
@@ -97,17 +96,37 @@ def _resize(maps: np.ndarray, like: np.ndarray) -> np.ndarray:
 
 
 def _intensity_and_orientations(level: np.ndarray) -> np.ndarray:
-    width = 2 * GABOR_RADIUS + 1
     edge = GABOR_RADIUS
-    padded = cv2.copyMakeBorder(level, edge, edge, edge, edge, cv2.BORDER_REFLECT)
-    patches = sliding_window_view(padded, (width, width)).reshape(level.size, -1)
-    energy = np.abs((patches @ _gabor_bank()).view(np.complex64))
-    return np.dstack([level, energy.reshape(*level.shape, -1)])
+    return _filtered(
+        cv2.copyMakeBorder(level, edge, edge, edge, edge, cv2.BORDER_REFLECT), _gabor_bank()
+    )
+
+
+@kernel
+def _filtered(padded: np.ndarray, bank: np.ndarray) -> np.ndarray:
+    """Each pixel, then its Gabor energy at each orientation."""
+    width = 2 * GABOR_RADIUS + 1
+    rows, cols = padded.shape[0] - width + 1, padded.shape[1] - width + 1
+    channels = np.empty((rows, cols, 1 + len(bank)), np.float32)
+    patch = np.empty(width * width, np.float32)
+    for row in range(rows):
+        for col in range(cols):
+            for i in range(width):
+                for j in range(width):
+                    patch[i * width + j] = padded[row + i, col + j]
+            channels[row, col, 0] = patch[len(patch) // 2]
+            for k in range(len(bank)):
+                even = odd = np.float32(0)
+                for i in range(width * width):
+                    even += patch[i] * bank[k, 0, i]
+                    odd += patch[i] * bank[k, 1, i]
+                channels[row, col, 1 + k] = np.sqrt(even * even + odd * odd)
+    return channels
 
 
 @cache
 def _gabor_bank() -> np.ndarray:
-    """Even and odd filters with no mean, as (pixels, 2 * orientations) columns."""
+    """Even and odd filters with no mean, as (orientations, 2, pixels)."""
     rows, cols = np.mgrid[-GABOR_RADIUS : GABOR_RADIUS + 1, -GABOR_RADIUS : GABOR_RADIUS + 1]
     envelope = np.exp(-(rows**2 + cols**2) / (2 * 1.5**2)).reshape(-1, 1)
     envelope /= envelope.sum()
@@ -115,4 +134,5 @@ def _gabor_bank() -> np.ndarray:
     wave = np.exp(
         2j * np.pi / 4 * (np.outer(cols, np.cos(angles)) + np.outer(rows, np.sin(angles)))
     )
-    return (envelope * (wave - (envelope * wave).sum(axis=0))).astype(np.complex64).view(np.float32)
+    filters = (envelope * (wave - (envelope * wave).sum(axis=0))).T
+    return np.ascontiguousarray(np.stack([filters.real, filters.imag], axis=1), np.float32)
