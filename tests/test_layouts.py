@@ -3,7 +3,7 @@ import zipfile
 
 import numpy as np
 import pytest
-from samples import save, write_tree
+from samples import phoenix, save, write_tree
 from scipy.io import savemat
 
 import atrlib
@@ -40,7 +40,7 @@ def test_mstar_spellings(path):
     [
         {
             "A10/1.png": "A10",
-            "T72 destroyed/1.png": "T72 destroyed",
+            "T72 snow/1.png": "T72 snow",
             "корабль 1/1.png": "корабль 1",
         },
         {"top/v2/train/oil tanker/1.png": "oil tanker", "top/v2/test/tug/day 1/1.png": "tug"},
@@ -66,6 +66,24 @@ def test_a_zip_with_litter_equals_the_clean_tree(tmp_path, toy):
         chips = atrlib.load(copy)
         assert chips.drop_vars("path").equals(clean.drop_vars("path"))
     assert [len(side) for side in atrlib.split(clean, "folders")] == [36, 15]
+
+
+def test_a_zip_whose_utf8_names_are_not_flagged(tmp_path):
+    with zipfile.ZipFile(file := tmp_path / "mac.zip", "w") as archive:
+        archive.write(save(tmp_path / "a.png", np.eye(16)), "XXX/a.png")
+    file.write_bytes(file.read_bytes().replace(b"XXX", "船".encode()))
+    assert atrlib.load(file).label.item() == "船"
+
+
+def test_previews_links_and_unread_formats(tmp_path):
+    save(tmp_path / "ZSU_23_4" / "HB00001.JPG", np.eye(16))
+    save(tmp_path / "ZSU_23_4" / "HB00002.JPG", np.eye(16))
+    (tmp_path / "ZSU_23_4" / "HB00001.026").write_bytes(phoenix(np.eye(16)))
+    (tmp_path / "ZSU_23_4" / "HB00003.gif").touch()
+    (tmp_path / "ZSU_23_4" / "loop").symlink_to(tmp_path)
+    with pytest.warns(UserWarning, match=r"left out.*HB00003\.gif"):
+        paths = atrlib.load(tmp_path).path.values.tolist()
+    assert paths == ["ZSU_23_4/HB00001.026", "ZSU_23_4/HB00002.JPG"]
 
 
 def test_numbered_folders_take_a_mapping(tmp_path):

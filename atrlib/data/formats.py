@@ -22,9 +22,12 @@ _SUFFIX = re.compile(r"\.(png|jpe?g|tiff?|bmp|pgm|npy|mat|\d{3,4})", re.IGNORECA
 _NUMERIC = re.compile(r"double|single|u?int\d+")
 
 
+def is_hidden(path: str) -> bool:
+    return "/." in f"/{path}" or "__MACOSX/" in path
+
+
 def is_chip_name(path: str) -> bool:
-    hidden = "/." in f"/{path}" or "__MACOSX/" in path
-    return not hidden and _SUFFIX.fullmatch(splitext(path)[1]) is not None
+    return not is_hidden(path) and _SUFFIX.fullmatch(splitext(path)[1]) is not None
 
 
 def decode(path: str, content: bytes, keep_phase: bool) -> tuple[np.ndarray, dict[str, Any]]:

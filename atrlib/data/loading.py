@@ -64,10 +64,12 @@ def load(
     location = locate(source)
     with open_source(location) as files:
         if not files.facts:
-            raise ValueError(f"{location} holds no chips in a supported format.")
+            raise ValueError(
+                " ".join([f"{location} holds no chips that can be read.", *files.notes[:1]])
+            )
         images = _read_images(files, location, complex)
     _apply_mapping(files.facts, mapping or {})
-    notes = [f"The folder {folder} holds no chips." for folder in files.empty_folders]
+    notes = files.notes
 
     sizes = {image.shape for image in images}
     if shape is None:

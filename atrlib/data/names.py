@@ -12,7 +12,7 @@ _SERIAL = f"9563|9566|c21|c71|132|812|s7|{_T72_VARIANT}|b01|e71|k10yt7532|92v130
 # Matched against a name with only its letters and digits left, in lower case.
 _VEHICLE = re.compile(
     rf"({'|'.join(MSTAR_LABELS).lower()}|slicey)(?:tank|truck|gun|transport|bulldozer)?"
-    rf"(?:sn(\w+)|({_SERIAL}))?"
+    rf"(?:sn([a-z]?\d\w*)|({_SERIAL}))?"
 )
 _SUBSET = r"(?P<subset>train|test|val)(?:ing|id|idation)?(?:set|data|images)?"
 _ANGLE = r"(?P<depression>[0-9]{1,2})(?:deg(?:rees?)?)"
@@ -123,7 +123,7 @@ def _folder_facts(
             facts |= found
         elif is_mstar and re.fullmatch(_T72_VARIANT, squeezed):
             facts |= {"label": "T72", "serial": squeezed.upper()}
-        elif is_mstar and re.fullmatch(rf"sn\w+|{_SERIAL}", squeezed):
+        elif is_mstar and re.fullmatch(rf"sn[a-z]?\d\w*|{_SERIAL}", squeezed):
             facts["serial"] = serial_number(folder)
         elif own_name is None and depth >= first_class_folder:
             own_name = folder

@@ -1,6 +1,7 @@
 """The files of a data set, wherever they are: a folder, a zip file, a CSV list or one file."""
 
 import os
+import re
 import unicodedata
 import zipfile
 from collections.abc import Callable, Iterator
@@ -10,17 +11,21 @@ from pathlib import Path
 from typing import Any
 
 from atrlib.data import listing, names
-from atrlib.data.formats import MAX_FILE_BYTES, is_chip_name
+from atrlib.data.formats import MAX_FILE_BYTES, is_chip_name, is_hidden
 
 MAX_FILES = 2_000_000
 MAX_ARCHIVE_BYTES = 64 * 1024**3
+_RAW_SUFFIX = re.compile(r"\.\d{3}$")
+_PREVIEW_SUFFIX = re.compile(r"(\.\d{3})?\.jpe?g$", re.IGNORECASE)
+# These may well hold chips, so leaving them out is worth a word.
+_UNREAD_SUFFIX = re.compile(r"\.(gif|webp|jp2|heic|h5|npz|raw|ni?tf|zip)$", re.IGNORECASE)
 
 
 @dataclass
 class Source:
     facts: list[dict[str, Any]]  # For each chip, its "path" and whatever the layout tells.
     read: Callable[[str], bytes]
-    empty_folders: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
     headers_rule: bool = True  # A file's header outranks its folder, but not a user's own list.
 
 
@@ -30,9 +35,11 @@ def open_source(location: Path) -> Iterator[Source]:
         yield _from_paths(list(walk(location)), location.resolve().name, _reader(location))
     elif location.suffix.lower() == ".zip":
         try:
-            archive = zipfile.ZipFile(location)
+            archive = zipfile.ZipFile(location, metadata_encoding="utf-8")
         except zipfile.BadZipFile as error:
             raise ValueError(f"{location} is not a whole zip file.") from error
+        except UnicodeDecodeError as error:
+            raise ValueError(f"The names in {location} are not UTF-8; unpack it first.") from error
         with archive:
             yield _from_archive(archive, location)
     elif location.suffix.lower() in (".csv", ".tsv"):
@@ -47,11 +54,12 @@ def walk(folder: Path) -> Iterator[str]:
     def fail(error: OSError) -> None:
         raise error
 
-    visited = set()
     for here, folders, files in os.walk(folder, onerror=fail, followlinks=True):
-        visited.add(os.path.realpath(here))
-        folders[:] = sorted(n for n in folders if os.path.realpath(Path(here, n)) not in visited)
-        prefix = "".join(f"{part}/" for part in Path(here).relative_to(folder).parts)
+        parts = Path(here).relative_to(folder).parts
+        above = {folder.joinpath(*parts[:depth]).resolve() for depth in range(len(parts) + 1)}
+        # A link back to a folder above would never end.
+        folders[:] = [name for name in folders if Path(here, name).resolve() not in above]
+        prefix = "".join(f"{part}/" for part in parts)
         yield from (prefix + name for name in [*files, *(f"{name}/" for name in folders)])
 
 
@@ -84,20 +92,30 @@ def _from_archive(archive: zipfile.ZipFile, location: Path) -> Source:
 def _from_paths(entries: list[str], name: str, read: Callable[[str], bytes]) -> Source:
     if len(entries) > MAX_FILES:
         raise ValueError(f"{name} holds more than the limit of {MAX_FILES:,} files.")
-    paths = sorted(entry for entry in entries if not entry.endswith("/") and is_chip_name(entry))
-    if not paths:
-        return Source([], read)
-    facts = names.path_facts(paths, name)
+    files = sorted(entry for entry in entries if not entry.endswith("/") and not is_hidden(entry))
+    # The CDs keep a JPEG preview beside each raw chip.
+    raw = {_RAW_SUFFIX.sub("", path).lower() for path in files if _RAW_SUFFIX.search(path)}
+    paths = [
+        path
+        for path in files
+        if is_chip_name(path) and not (raw and _PREVIEW_SUFFIX.sub("", path).lower() in raw)
+    ]
+    facts = names.path_facts(paths, name) if paths else []
     for fact in facts:
         if "label" in fact:  # macOS spells accented letters as two characters.
             fact["label"] = unicodedata.normalize("NFC", fact["label"])
 
     holders = {path.rpartition("/")[0] + "/" for path in paths}
-    empty = [
-        folder.rstrip("/")
-        for folder in entries
+    notes = [
+        f"The folder {folder[:-1]} holds no chips."
+        for folder in sorted(entries)
         if folder.endswith("/")
-        and is_chip_name(f"{folder}chip.png")
+        and not is_hidden(folder)
         and not any(holder.startswith(folder) for holder in holders)
     ]
-    return Source(facts, read, sorted(empty))
+    if unread := [path for path in files if _UNREAD_SUFFIX.search(path)]:
+        notes.insert(
+            0,
+            f"{len(unread)} files in formats that are not read were left out, such as {unread[0]}.",
+        )
+    return Source(facts, read, notes)
