@@ -9,15 +9,10 @@ import tomli_w
 
 from atrlib import specs, workbench
 from atrlib.runs.jobs import Job
-from atrlib.runs.runner import last_receipt, run_jobs
+from atrlib.runs.runner import last_receipt, published_index, run_jobs
 
 if TYPE_CHECKING:
     from atrlib.runs.store import Run
-
-
-def index(results: workbench.PathLike | None = None) -> dict[str, dict[str, Any]]:
-    file = workbench.results_folder(results) / "published.toml"
-    return workbench.read_toml(file) if file.exists() else {}
 
 
 def published(*names: str, results: workbench.PathLike | None = None) -> list["Run"]:
@@ -31,14 +26,16 @@ def published(*names: str, results: workbench.PathLike | None = None) -> list["R
 
 def publish(jobs: Sequence[Job], results: workbench.PathLike | None = None) -> list[str]:
     """Record the latest runs of those jobs that have any, and let git see those runs alone."""
-    base, entries, names = workbench.results_folder(results), index(results), []
+    base, entries, names = workbench.results_folder(results), published_index(results), []
     for job in jobs:
-        runs = [Path(run) for run in last_receipt(job).get("runs", [])]
+        receipt = last_receipt(job)
+        runs = [Path(run) for run in receipt.get("runs", [])]
         if runs and all((run / "run.json").exists() for run in runs):
             given = {k: v for k, v in job.parameters.items() if k not in ("results", "scheduler")}
             entries[job.name] = {
                 "runs": ["/".join(run.parts[-2:]) for run in runs],
                 "supports": job.supports,
+                "seconds": round(receipt["seconds"]),  # For the time estimate of a first run.
                 "notebook": job.notebook,
                 "parameters": given,
             }
@@ -90,7 +87,7 @@ def verify(
 
 
 def _entries(names: Sequence[str], results: workbench.PathLike | None) -> dict[str, dict[str, Any]]:
-    everything = index(results)
+    everything = published_index(results)
     if not everything:
         raise ValueError("No run is published here: use `atrlib run`, then `atrlib publish`.")
     chosen = {} if names else everything

@@ -45,13 +45,18 @@ def run_jobs(jobs: Sequence[Job]) -> list[Result]:
     for index in waiting:
         parameters.check_values(jobs[index].resolved())
 
+    usual = published_index()
+    expected = [
+        (receipt or usual.get(job.name.partition("+")[0], {})).get("seconds")
+        for job, receipt in zip(jobs, last, strict=True)
+    ]
     results: list[Result] = []
     spent: list[float] = []
     for index, job in enumerate(jobs):
         if index not in waiting:
             results.append(Result(job, [Path(run) for run in last[index]["runs"]], "up to date"))
             continue
-        left = [last[later].get("seconds") for later in waiting if later >= index]
+        left = [expected[later] for later in waiting if later >= index]
         print(f"[{index + 1}/{len(jobs)}] {job.name}{_estimate(left, spent)}", flush=True)
         started = time.perf_counter()
         try:
@@ -61,6 +66,11 @@ def run_jobs(jobs: Sequence[Job]) -> list[Result]:
             print(f"{job.name} failed: {results[-1].error}", file=sys.stderr, flush=True)
         spent.append(time.perf_counter() - started)
     return results
+
+
+def published_index(results: workbench.PathLike | None = None) -> dict[str, dict[str, Any]]:
+    file = workbench.results_folder(results) / "published.toml"
+    return workbench.read_toml(file) if file.exists() else {}
 
 
 def last_receipt(job: Job) -> dict[str, Any]:
