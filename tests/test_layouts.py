@@ -126,7 +126,7 @@ def test_the_sample_layout(tmp_path):
 @pytest.mark.parametrize(
     "text",
     [
-        "path,label,depression\nimg/a.png,007,17.5\nimg/b.png,t-72,\n",
+        "path,label,depression\nimg/a.png,007,17.5\nimg/b.png,t\xa072,NaN\n",
         "\ufeffChips\r\n\r\nFile Name;Class;Depression;;\r\n"
         "img\\a.png; 007 ;17,5;;\r\n;;\r\nimg/b.png;T72\r\n",
         'sep=\t\n"depression"\t"label"\t"path"\n17.5\t"007"\t./img/a.png\n\tT72\timg/b.png',

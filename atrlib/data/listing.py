@@ -4,6 +4,7 @@ import csv
 import math
 import os
 import re
+import unicodedata
 from pathlib import Path
 from typing import Any
 
@@ -65,7 +66,12 @@ def _row_facts(cells: dict[str, str], folder: Path) -> dict[str, Any]:
     facts["path"] = Path(
         os.path.relpath(folder / facts["path"].replace("\\", "/"), folder)
     ).as_posix()
+    if "label" in facts:  # Labels that look alike must be one class.
+        facts["label"] = " ".join(unicodedata.normalize("NFC", facts["label"]).split())
     for name in facts.keys() & {"depression", "azimuth", "scene"}:
+        if facts[name].lower() in ("nan", "na", "n/a", "#n/a"):
+            del facts[name]
+            continue
         number = (
             facts[name].replace(",", ".").replace("\N{MINUS SIGN}", "-").rstrip("\N{DEGREE SIGN}")
         )
