@@ -103,10 +103,11 @@ def pruned_plainly(classes, size):
 def test_pruning_by_updates_equals_pruning_from_scratch(seed, size):
     rng = np.random.default_rng(seed)
     a, b = (
-        unit_rows(rng.normal(size=(n, 40)) + rng.normal(size=40) * 0.45, float) for n in (14, 12)
+        unit_rows(rng.normal(size=(n, 40)) + rng.normal(size=40) * 1.2, float) for n in (14, 12)
     )
+    a[:2], b[:1] = b[:2].copy(), a[:1].copy()  # Strays, which pruning must find.
     kept = pruned_plainly([a, b], size)
-    assert len(kept[0]) + len(kept[1]) < 26
+    assert 0 not in kept[0] and 0 not in kept[1]
     model = SupportSubspaces.fit(
         np.vstack([a, b]), np.repeat([0, 1], [14, 12]), partial(support.prune, size=size)
     )
@@ -116,6 +117,13 @@ def test_pruning_by_updates_equals_pruning_from_scratch(seed, size):
         model.scores(list(tests)), one_against_one(margins[:, None], 2), atol=1e-8
     )
     assert model.diagnostics()["vectors_kept"] == (len(kept[0]) + len(kept[1])) / 2
+
+
+def test_classes_that_cannot_be_separated_are_not_pruned_away(rng):
+    a, b = (unit_rows(rng.normal(size=(n, 80)) + 1, float) for n in (40, 30))
+    assert min(map(len, pruned_plainly([a, b], None))) < 5
+    kept, _ = support.prune(a @ a.T, b @ b.T, a @ b.T, size=None)
+    assert kept[0].all() and kept[1].all()
 
 
 def test_the_exhaustive_search_finds_the_best_pair_of_subsets(rng):

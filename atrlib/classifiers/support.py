@@ -22,6 +22,9 @@ def prune(first: np.ndarray, second: np.ndarray, cross: np.ndarray, size: int | 
 
     A vector's margin is its index with the rest of its own class, 1 - 1 / (G^-1)_ii, less its index
     with the other class. Counting the vector in its own class, as Eqs. 6-7 do, would always give 1.
+
+    A shrinking class loses margin, so pruning can feed on itself until one vector is left. If
+    separating the classes would take more than half of either, every vector is kept.
     """
     inverses, crosses = [np.linalg.inv(first), np.linalg.inv(second)], [cross, cross.T]
     kept = [np.ones(len(gram), dtype=bool) for gram in (first, second)]
@@ -35,6 +38,8 @@ def prune(first: np.ndarray, second: np.ndarray, cross: np.ndarray, size: int | 
             operations += 2 * len(members)
             if len(members) > (size or 1) and (size or margins.min() <= 0):
                 leaving.append((own, members[margins.argmin()]))
+        if not size and min(mask.mean() for mask in kept) < 0.5:
+            return [np.ones_like(mask) for mask in kept], operations
         if not leaving:
             return kept, operations
         for own, worst in leaving:
