@@ -1,6 +1,8 @@
 """The `atrlib` command. Each command imports what it needs, so that help is instant."""
 
 import argparse
+import os
+import signal
 import sys
 import warnings
 from collections.abc import Callable, Sequence
@@ -59,7 +61,12 @@ def run(arguments: Arguments) -> int:
 
     grid = {name: specs.split_list(values) for name, values in arguments.grid}
     chosen = jobs.find_jobs(arguments.names, dict(arguments.parameter), grid, arguments.without)
-    results = runner.run_jobs(chosen)
+    # papermill's event loop unwinds noisily. Every write is atomic, and the kernel follows us out.
+    before = signal.signal(signal.SIGINT, lambda *_: os._exit(_interrupted()))
+    try:
+        results = runner.run_jobs(chosen)
+    finally:
+        signal.signal(signal.SIGINT, before)
     print()
     for result in results:
         where = result.error or " ".join(map(_shown, result.runs[-1:]))
@@ -167,8 +174,12 @@ def main(argv: Sequence[str] | None = None) -> int:
         print(f"atrlib: {error}", file=sys.stderr)
         return 2
     except KeyboardInterrupt:
-        print("\nInterrupted. The same command carries on from here.", file=sys.stderr)
-        return 130
+        return _interrupted()
+
+
+def _interrupted() -> int:
+    print("\nInterrupted. `atrlib run` resumes where it stopped.", file=sys.stderr, flush=True)
+    return 130
 
 
 def _parser() -> argparse.ArgumentParser:

@@ -141,6 +141,7 @@ def across_sizes():
                 "fastest peer": fastest,
                 "its ms": peers[fastest][0],
                 "its gap": peers[fastest][1],
+                "our ms": many[0],
                 "our gap": many[1],
                 "speed-up, 16 signals": peers[fastest][0] / few[0],
                 "batch": batch,

@@ -9,6 +9,7 @@ from sklearn.base import clone
 from sklearn.utils import get_tags
 
 from atrlib import identity, parallel
+from atrlib.cache import Cache
 from atrlib.data.chips import coordinate
 from atrlib.estimators.base import STAGES, Recogniser
 from atrlib.estimators.saving import learned_arrays, restore
@@ -90,15 +91,20 @@ def _fit(estimator: Any, train: Blinded, key: str) -> tuple[Any, float]:
     return estimator, time.perf_counter() - started
 
 
-def _recall(key: str) -> dict[str, np.ndarray]:
+def _store() -> Cache | None:
+    """A file of its own, so that a flood of cheap features cannot push a long fit out."""
     cache = parallel.resources().cache
-    entry = cache.get([key]).get(key) if cache else None
+    return Cache(cache.path.with_name("trials.db"), cache.limit_bytes // 2) if cache else None
+
+
+def _recall(key: str) -> dict[str, np.ndarray]:
+    entry = store.get([key]).get(key) if (store := _store()) else None
     return dict(zip(entry[0].tolist(), entry[1:], strict=True)) if entry else {}
 
 
 def _remember(key: str, arrays: dict[str, np.ndarray]) -> None:
-    if cache := parallel.resources().cache:
-        cache.put({key: [np.array(list(arrays)), *arrays.values()]})
+    if store := _store():
+        store.put({key: [np.array(list(arrays)), *arrays.values()]})
 
 
 def _ours(model: Recogniser, chips: xr.DataArray) -> dict[str, Any]:

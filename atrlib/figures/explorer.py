@@ -85,7 +85,7 @@ class Explorer:
             chip = self.train[model.training_chips_[source]]
             grey, atoms = keypoints(chip)
             share = by_chip[source] / by_chip.sum()
-            title = f"Atoms of {chip.label.item()}: {share:.0%} of the code"
+            title = f"{chip.label.item()} atoms: {share:.0%}"
             draw_image(axis, grey, title, atoms.frames[weights[fitted.source == source] > 0])
 
     def _build_widget(self) -> widgets.Widget:
