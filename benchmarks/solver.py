@@ -55,8 +55,10 @@ def lars(signals, atoms, epsilon, penalties):
 
 
 def celer_lasso(signals, atoms, epsilon, penalties):
+    # In float32 a tighter tolerance is never met, and the search runs to its limit.
+    options = {"tol": 1e-5 if atoms.dtype == np.float32 else 1e-8, "max_epochs": 2000}
     return [
-        celer.celer_path(atoms.T, y, "lasso", alphas=[penalty / len(y)], tol=1e-8)[1][:, 0]
+        celer.celer_path(atoms.T, y, "lasso", alphas=[penalty / len(y)], **options)[1][:, 0]
         for y, penalty in zip(signals, penalties, strict=True)
     ]
 
@@ -86,7 +88,7 @@ def exact_penalties(signals, atoms, epsilon):
     return np.abs(residuals @ atoms.T).max(axis=1)
 
 
-def against_peers(epsilon=0.3, sample=40):
+def against_peers(epsilon=0.3, sample=32):
     atoms, signals = descriptors("mskd-matching")
     penalties = exact_penalties(signals[:sample], atoms, epsilon)
     reference = measured(ours, signals[:5000], atoms, epsilon)
