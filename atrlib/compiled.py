@@ -1,20 +1,36 @@
-"""How every numba kernel is compiled."""
+"""How every numba kernel is compiled, and the memory that suits them."""
 
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import numba
+import numpy as np
+
+CACHE_LINE = 64
 
 
-def kernel(function: Callable[..., Any]) -> Any:
+def kernel(function: Callable[..., Any], **options: bool) -> Any:
     """Compile a serial kernel that releases the GIL, cached on disk where that is possible.
 
     A kernel may call only kernels of its own file: numba's cache misses edits to any other.
     """
-    compiled = numba.njit(nogil=True, fastmath={"reassoc", "contract"}, error_model="numpy")(
-        function
-    )
+    compiled = numba.njit(
+        nogil=True, fastmath={"reassoc", "contract"}, error_model="numpy", **options
+    )(function)
     with suppress(RuntimeError):  # A read-only installation with no writable home.
         compiled.enable_caching()
     return compiled
+
+
+# For short kernels that allocate nothing: counting references to their arrays would dominate.
+inner_kernel = partial(kernel, _nrt=False)
+
+
+def aligned_zeros(shape: tuple[int, ...], dtype: np.dtype | type = float) -> np.ndarray:
+    """Wide vector loads take twice as long when they straddle cache lines."""
+    size = int(np.prod(shape)) * np.dtype(dtype).itemsize
+    memory = np.zeros(size + CACHE_LINE, np.uint8)
+    start = -memory.ctypes.data % CACHE_LINE
+    return memory[start : start + size].view(dtype).reshape(shape)

@@ -4,6 +4,7 @@ import sys
 
 import numpy as np
 import pytest
+from numba.core.codegen import get_host_cpu_features
 
 from atrlib import sparse_code
 from atrlib.solvers import Dictionary, InfeasibleError, duality_gap, scan
@@ -51,6 +52,11 @@ def problem(family, seed):
     return np.vstack([*signals, np.ones(dimensions), atoms[0] + atoms[-1]]).astype(float), atoms
 
 
+@pytest.fixture(params=[0, 10**6], ids=["scanned", "priced directly"])
+def either_search(request, monkeypatch):
+    monkeypatch.setattr("atrlib.solvers.dictionary.FEW_ATOMS", request.param)
+
+
 def assert_optimal(signals, atoms, epsilon):
     codes = sparse_code(signals, atoms, epsilon)
     assert codes.shape == (len(signals), len(atoms))
@@ -60,7 +66,7 @@ def assert_optimal(signals, atoms, epsilon):
 
 @pytest.mark.parametrize("epsilon", [0.6, 0.3, 0.05, 1e-4])
 @pytest.mark.parametrize("family", FAMILIES)
-def test_codes_are_feasible_with_no_duality_gap(family, epsilon):
+def test_codes_are_feasible_with_no_duality_gap(family, epsilon, either_search):
     for seed in range(6):
         assert_optimal(*problem(family, seed), epsilon)
 
@@ -72,7 +78,7 @@ def test_a_dictionary_far_larger_than_any_pool():
 
 @pytest.mark.parametrize("epsilon", [0, 1e-12, 1e-8])
 @pytest.mark.parametrize("family", FAMILIES)
-def test_tiny_epsilon_agrees_with_linear_programming(family, epsilon):
+def test_tiny_epsilon_agrees_with_linear_programming(family, epsilon, either_search):
     from scipy.optimize import linprog
 
     rng = np.random.default_rng(1)
@@ -109,7 +115,7 @@ def test_a_signal_within_epsilon_of_zero_has_an_empty_code():
     assert sparse_code(np.empty((0, 2)), np.eye(2)).shape == (0, 2)
 
 
-def test_fewer_atoms_than_dimensions():
+def test_fewer_atoms_than_dimensions(either_search):
     rng = np.random.default_rng(3)
     atoms = gaussian(rng, 5, 40)
     assert_optimal(rng.normal(size=(20, 5)) @ atoms + 0.1 * gaussian(rng, 20, 40), atoms, 0.15)
@@ -117,19 +123,19 @@ def test_fewer_atoms_than_dimensions():
 
 @pytest.mark.parametrize("solver", ["active-set", "cvxpy"])
 @pytest.mark.parametrize("atoms", [[[1, 0, 0], [1, 1, 0], [2, 1, 0], [0, 1, 0]], [[0, 0, 0]]])
-def test_an_infeasible_problem_is_an_error(solver, atoms):
+def test_an_infeasible_problem_is_an_error(solver, atoms, either_search):
     with pytest.raises(InfeasibleError, match="infeasible"):
         sparse_code([[1, 2, 1]], atoms, 0.5, solver)
 
 
 @pytest.mark.parametrize("scale", [1e-25, 1e25])
-def test_the_units_do_not_matter(scale):
+def test_the_units_do_not_matter(scale, either_search):
     signals, atoms = (rows.astype(np.float32) for rows in problem(gaussian, 4))
     scaled = sparse_code(signals * scale, atoms * scale, 0.3 * scale)
     np.testing.assert_allclose(scaled.toarray(), sparse_code(signals, atoms).toarray(), atol=1e-4)
 
 
-def test_a_code_does_not_depend_on_its_neighbours():
+def test_a_code_does_not_depend_on_its_neighbours(either_search):
     rng = np.random.default_rng(5)
     dictionary, signals = Dictionary(sift_like(rng, 3000, 64)), sift_like(rng, 30, 64)
     together = sparse_code(signals, dictionary)
@@ -168,7 +174,11 @@ def test_the_scan_bounds_every_atom_that_it_leaves_out(family):
             assert correlations[best[row]] == pytest.approx(correlations.max(), rel=1e-12)
 
 
-def test_the_scan_on_a_processor_without_avx2(tmp_path):
+@pytest.mark.parametrize("features", ["", "+avx2"])
+def test_the_scan_on_an_older_processor(features, tmp_path):
+    if features not in get_host_cpu_features():
+        pytest.skip("This processor is older still.")
     test = f"{__file__}::test_the_scan_bounds_every_atom_that_it_leaves_out"
-    plain = os.environ | {"NUMBA_CPU_NAME": "generic", "NUMBA_CACHE_DIR": str(tmp_path)}
-    subprocess.run([sys.executable, "-m", "pytest", "-q", test], env=plain, check=True)
+    older = {"NUMBA_CPU_NAME": "generic", "NUMBA_CPU_FEATURES": features}
+    settings = os.environ | older | {"NUMBA_CACHE_DIR": str(tmp_path)}
+    subprocess.run([sys.executable, "-m", "pytest", "-q", test], env=settings, check=True)

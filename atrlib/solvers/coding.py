@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 
 from atrlib import parallel
-from atrlib.solvers.dictionary import BLOCK, Dictionary, as_rows, row_norms
+from atrlib.solvers.dictionary import BLOCK, Dictionary, as_rows, row_norms, stacked
 from atrlib.solvers.reference import cone_program
 
 SOLVERS = {"active-set": Dictionary.code, "cvxpy": cone_program}
@@ -36,8 +36,7 @@ def sparse_code(
         )
     solve = partial(code_block, dictionary=dictionary, epsilon=epsilon, solver=solver)
     block_size = BLOCK if solver == "active-set" else len(rows)  # cvxpy is not thread-safe.
-    codes = list(parallel.map_blocks(solve, rows, block_size)) or [solve(rows)]
-    return sparse.vstack(codes, format="csr")
+    return stacked(list(parallel.map_blocks(solve, rows, block_size)) or [solve(rows)])
 
 
 def code_block(

@@ -17,6 +17,7 @@ from atrlib.compiled import kernel
 
 TILE = 32  # Atoms and...
 GROUP = 4  # ...vectors whose correlations stay in registers together.
+QUAD = 4  # Dimensions that one instruction multiplies and sums.
 LARGEST = 32767  # Correlations are summed in 16 bits.
 OFFSET = 128  # Atoms are stored unsigned, as the byte multiplication requires.
 BIN_SHIFT = 6
@@ -25,7 +26,7 @@ BIN_SHIFT = 6
 class Tiles(NamedTuple):
     """A dictionary rounded to bytes."""
 
-    data: np.ndarray  # (tiles, dimension pairs, TILE, 2) uint8
+    data: np.ndarray  # (tiles, dimensions / QUAD, TILE, QUAD) uint8
     atoms: int
     scale: float  # Bytes per unit.
     norm: float  # Largest norm of a rounded atom, in bytes.
@@ -38,7 +39,7 @@ def pack(atoms: np.ndarray, largest_norm: float) -> Tiles:
     largest_entry = max(float(atoms.max()), -float(atoms.min()))
     # Equal norms for atoms and vectors share the 16 bits with the least total error.
     scale = min(LARGEST**0.5 / largest_norm, (OFFSET - 1) / largest_entry) if largest_norm else 1.0
-    data = np.full((-(-count // TILE), (dimensions + 1) // 2, TILE, 2), OFFSET, dtype=np.uint8)
+    data = np.full((-(-count // TILE), -(-dimensions // QUAD), TILE, QUAD), OFFSET, dtype=np.uint8)
     norm, error = _round_atoms(atoms, scale, data)
     return Tiles(data, count, scale, max(norm, 1.0), error)
 
@@ -53,7 +54,7 @@ def nominate(
     """
     count = len(vectors)
     padded = -(-count // GROUP) * GROUP
-    rounded = np.zeros((padded, tiles.data.shape[1], 2, 2), dtype=np.int8)
+    rounded = np.zeros((padded, QUAD * tiles.data.shape[1]), dtype=np.int8)
     starts = np.zeros(padded, dtype=np.int16)
     scales, errors = _round_vectors(vectors, tiles.norm, tiles.error, rounded, starts)
     scales *= tiles.scale
@@ -70,8 +71,8 @@ def nominate(
 @kernel
 def _round_atoms(atoms: np.ndarray, scale: float, data: np.ndarray) -> tuple[float, float]:
     largest_norm = largest_error = 0.0
-    row = np.full(2 * data.shape[1], OFFSET, dtype=np.uint8)
-    row_pairs, data_pairs = row.view(np.uint16), data.view(np.uint16)
+    row = np.full(QUAD * data.shape[1], OFFSET, dtype=np.uint8)
+    row_quads, data_quads = row.view(np.uint32), data.view(np.uint32)
     for atom in range(len(atoms)):
         norm = error = 0.0
         for i in range(atoms.shape[1]):
@@ -80,8 +81,8 @@ def _round_atoms(atoms: np.ndarray, scale: float, data: np.ndarray) -> tuple[flo
             row[i] = np.int32(value) + OFFSET
             norm += value * value
             error += (value - exact) ** 2
-        for pair in range(len(row_pairs)):
-            data_pairs[atom // TILE, pair, atom % TILE, 0] = row_pairs[pair]
+        for quad in range(len(row_quads)):
+            data_quads[atom // TILE, quad, atom % TILE, 0] = row_quads[quad]
         largest_norm, largest_error = max(largest_norm, norm), max(largest_error, error)
     return largest_norm**0.5, largest_error**0.5
 
@@ -113,7 +114,7 @@ def _round_vectors(
         for i in range(dimensions):
             exact = vectors[row, i] * scale
             value = int(np.rint(exact))
-            rounded[row, i // 2, 0, i % 2] = rounded[row, i // 2, 1, i % 2] = value
+            rounded[row, i] = value
             total += value
             error += (value - exact) ** 2
         starts[row] = -OFFSET * total  # Wraps around, as the sums that cancel it do.
@@ -190,67 +191,82 @@ def _correlate(
     """
     signature = types.UniTuple(types.int64, 2)(data, tile, rounded, first, starts, limits, values)
     byte, short, word, long = (ir.IntType(bits) for bits in (8, 16, 32, 64))
-    bytes_, shorts = ir.VectorType(byte, 32), ir.VectorType(short, 16)
+    shorts = ir.VectorType(short, 16)
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         data, tile, rounded, first, starts, limits, values = (
             context.make_array(kind)(context, builder, value) if hasattr(kind, "ndim") else value
             for kind, value in zip(signature.args, arguments, strict=True)
         )
-        pairs = builder.extract_value(data.shape, 1)
+        features = context.codegen().magic_tuple()[2].split(",")
+        lanes = 16 if "+avx512vnni" in features else 8  # Atoms in a register.
+        words = ir.VectorType(word, lanes)
+        quads = builder.extract_value(data.shape, 1)
         rows = [builder.add(first, long(member)) for member in range(GROUP)]
 
         def at(array: Any, kind: Any, index: Any) -> Any:
             return builder.gep(builder.bitcast(array.data, kind.as_pointer()), [index])
 
-        def pick(vector: Any, lanes: Any) -> Any:
-            order = ir.VectorType(word, len(lanes))([word(lane) for lane in lanes])
-            return builder.shuffle_vector(vector, vector, order)
+        def pick(vector: Any, places: Any, following: Any = None) -> Any:
+            order = ir.VectorType(word, len(places))([word(place) for place in places])
+            return builder.shuffle_vector(vector, following or vector, order)
 
-        def spread(array: Any, kind: Any, index: Any) -> Any:
+        def spread(array: Any, kind: Any, index: Any, count: int) -> Any:
             value = builder.load(at(array, kind, index), align=1)
             single = builder.insert_element(ir.VectorType(kind, 1)(None), value, word(0))
-            return pick(single, [0] * (256 // kind.width))
+            return pick(single, [0] * count)
 
-        def pair_products(atoms: Any, vector: Any) -> Any:
-            if "+avx2" in context.codegen().magic_tuple()[2]:
-                kind = ir.FunctionType(shorts, [bytes_, bytes_])
-                name = "llvm.x86.avx2.pmadd.ub.sw"
-                instruction = cgutils.get_or_insert_function(builder.module, kind, name)
-                return builder.call(instruction, [atoms, vector])
-            even, odd = (
-                builder.mul(
-                    builder.zext(pick(atoms, lanes), shorts),
-                    builder.sext(pick(vector, lanes), shorts),
-                )
-                for lanes in (range(0, 32, 2), range(1, 32, 2))
+        def call(name: str, result: Any, *operands: Any) -> Any:
+            kind = ir.FunctionType(result, [operand.type for operand in operands])
+            return builder.call(
+                cgutils.get_or_insert_function(builder.module, kind, name), operands
             )
-            return builder.add(even, odd)
 
-        sums = [
-            [cgutils.alloca_once_value(builder, spread(starts, short, row)) for _ in range(2)]
-            for row in rows
-        ]
-        with cgutils.for_range(builder, pairs) as loop:
-            line = builder.mul(builder.add(builder.mul(tile, pairs), loop.index), long(2))
-            halves = [
-                builder.load(at(data, bytes_, builder.add(line, long(half))), align=1)
-                for half in range(2)
-            ]
-            for row, totals in zip(rows, sums, strict=True):
-                pair = spread(rounded, word, builder.add(builder.mul(row, pairs), loop.index))
-                for atoms, total in zip(halves, totals, strict=True):
-                    products = pair_products(atoms, builder.bitcast(pair, bytes_))
-                    builder.store(builder.add(builder.load(total), products), total)
+        def multiply_add(total: Any, atoms: Any, vector: Any) -> Any:
+            """Without VNNI, an atom's sum is kept in two 16-bit halves."""
+            if lanes == 16:
+                return call("llvm.x86.avx512.vpdpbusd.512", words, total, atoms, vector)
+            atoms, vector = (builder.bitcast(v, ir.VectorType(byte, 32)) for v in (atoms, vector))
+            if "+avx2" in features:
+                return builder.add(total, call("llvm.x86.avx2.pmadd.ub.sw", shorts, atoms, vector))
+            for places in range(0, 32, 2), range(1, 32, 2):
+                unsigned = builder.zext(pick(atoms, places), shorts)
+                signed = builder.sext(pick(vector, places), shorts)
+                total = builder.add(total, builder.mul(unsigned, signed))
+            return total
+
+        def in_sixteens(totals: list) -> list:
+            if lanes == 16:
+                return [builder.trunc(total, shorts) for total in totals]
+            return [builder.add(*(pick(totals[0], range(k, 32, 2), totals[1]) for k in (0, 1)))]
+
+        zero = (words if lanes == 16 else shorts)(None)
+        sums: list[list] = [[] for _ in rows]
+        for register in range(0, TILE // lanes, 2):
+            totals = [[cgutils.alloca_once_value(builder, zero) for _ in range(2)] for _ in rows]
+            with cgutils.for_range(builder, quads) as loop:
+                line = builder.add(builder.mul(tile, quads), loop.index)
+                line = builder.mul(line, long(TILE // lanes))
+                halves = [
+                    builder.load(at(data, words, builder.add(line, long(register + half))), align=1)
+                    for half in range(2)
+                ]
+                for row, pair in zip(rows, totals, strict=True):
+                    quad = spread(
+                        rounded, word, builder.add(builder.mul(row, quads), loop.index), lanes
+                    )
+                    for atoms, total in zip(halves, pair, strict=True):
+                        builder.store(multiply_add(builder.load(total), atoms, quad), total)
+            for found, pair in zip(sums, totals, strict=True):
+                found += in_sixteens([builder.load(total) for total in pair])
 
         hits = [long(0), long(0)]
-        for index, total in enumerate(total for totals in sums for total in totals):
-            value, zero = builder.load(total), shorts(None)
-            size = builder.select(
-                builder.icmp_signed("<", value, zero), builder.sub(zero, value), value
-            )
+        for index, total in enumerate(total for found in sums for total in found):
+            value = builder.add(total, spread(starts, short, rows[index // 2], 16))
+            negative = builder.icmp_signed("<", value, shorts(None))
+            size = builder.select(negative, builder.sub(shorts(None), value), value)
             builder.store(size, at(values, shorts, long(index)), align=1)
-            above = builder.icmp_signed(">", size, spread(limits, short, rows[index // 2]))
+            above = builder.icmp_signed(">", size, spread(limits, short, rows[index // 2], 16))
             bits = builder.zext(builder.bitcast(above, short), long)
             hits[index // 4] = builder.or_(
                 hits[index // 4], builder.shl(bits, long(16 * (index % 4)))
