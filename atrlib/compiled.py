@@ -11,7 +11,7 @@ import numpy as np
 CACHE_LINE = 64
 
 
-def kernel(function: Callable[..., Any], **options: bool) -> Any:
+def kernel(function: Callable[..., Any], **options: Any) -> Any:
     """Compile a serial kernel that releases the GIL, cached on disk where that is possible.
 
     A kernel may call only kernels of its own file: numba's cache misses edits to any other.

@@ -73,6 +73,12 @@ def test_localisation_follows_the_target_in_raw_dark_and_stretched_chips(rng, re
     np.testing.assert_allclose(features.centre_of_mass(features.localise(moved)), 31.5, atol=0.6)
 
 
+@pytest.mark.parametrize("degrees", [-70, -20, 0, 45, 85])
+def test_the_orientation_of_a_bar(rng, degrees):
+    bar = cv2.ellipse(np.ones((128, 128)), ((70, 55), (40, 12), degrees), 8, -1)
+    assert features.orientation(bar * rng.rayleigh(size=bar.shape)) == pytest.approx(degrees, abs=5)
+
+
 def test_segmentation_finds_the_target_and_its_shadow(rng):
     truth = np.zeros((128, 128), int)
     truth[60:80, 50:80], truth[30:60, 50:80] = 1, 2

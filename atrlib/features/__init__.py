@@ -2,7 +2,7 @@
 
 from atrlib.features.fractal import FractalCode, block_means, fractal_decode, fractal_encode
 from atrlib.features.keypoints import Keypoints, sift_keypoints
-from atrlib.features.localisation import centre_of_mass, localise
+from atrlib.features.localisation import centre_of_mass, localise, orientation
 from atrlib.features.saliency import saliency_map, salient_mask
 from atrlib.features.scaling import grey_levels
 from atrlib.features.segmentation import segment
@@ -16,6 +16,7 @@ __all__ = [
     "fractal_encode",
     "grey_levels",
     "localise",
+    "orientation",
     "saliency_map",
     "salient_mask",
     "segment",

@@ -1,4 +1,4 @@
-"""Cut a window round the target's centre of mass."""
+"""Where a target lies, and which way: its centre of mass and its long axis."""
 
 import cv2
 import numpy as np
@@ -32,3 +32,10 @@ def localise(image: np.ndarray, window: int = 64) -> np.ndarray:
     """Return the `window` x `window` pixels round the centre of mass, to a fraction of a pixel."""
     row, col = centre_of_mass(image)
     return cv2.getRectSubPix(np.asarray(image, np.float32), (window, window), (col, row))
+
+
+def orientation(image: np.ndarray) -> float:
+    """Estimate the target's long axis, from -90 to 90 degrees clockwise from the horizontal."""
+    smooth = cv2.GaussianBlur(localise(image), (0, 0), 1.5)
+    moments = cv2.moments(np.maximum(smooth - (np.median(smooth) + smooth.max()) / 2, 0))
+    return float(np.degrees(np.arctan2(2 * moments["mu11"], moments["mu20"] - moments["mu02"]) / 2))
