@@ -101,7 +101,10 @@ def map_chips(
     entries: dict[Any, Entry] = {}
     if chosen.cache:
         prefix = identity.digest(identity.environment(), recipe())
-        keys = [identity.digest(prefix, *item) for item in items]
+        digests = map_blocks(
+            lambda block: [identity.digest(prefix, *item) for item in block], items, 128, local=True
+        )
+        keys = [key for block in digests for key in block]
         entries = chosen.cache.get(keys)
     missing = {key: item for key, item in zip(keys, items, strict=True) if key not in entries}
     waiting = iter(missing)

@@ -9,6 +9,8 @@ from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import GridSearchCV
 
 import atrlib
+from atrlib.cache import Cache
+from atrlib.classifiers import network
 from atrlib.methods import METHODS
 
 
@@ -123,3 +125,24 @@ def test_real_two_class_scores(real, name, least, copy):
     chips = atrlib.load(next(real(copy).glob("*TARGETS_CHIPS*")))
     train, test = atrlib.split(chips, "two-class")
     assert atrlib.method(name).fit(train, train.label).score(test, test.label) >= least
+
+
+def test_an_interrupted_network_resumes_to_the_same_weights(toy, tmp_path, monkeypatch):
+    pytest.importorskip("torch", reason="aconvnet needs the torch extra")
+    checkpoint, epochs = network._checkpoint, []
+
+    def interrupted_once(key, parts, done):
+        checkpoint(key, parts, done)
+        epochs.append(done)
+        if epochs == [1, 2]:
+            raise KeyboardInterrupt
+
+    model = atrlib.method("aconvnet", epochs=4, jitter=2)
+    expected = model.fit(toy[0], toy[0].label).classifier_.weights
+    monkeypatch.setattr(network, "_checkpoint", interrupted_once)
+    with atrlib.computing(cache=Cache(tmp_path / "work.db")):
+        with pytest.raises(KeyboardInterrupt):
+            model.fit(toy[0], toy[0].label)
+        model.fit(toy[0], toy[0].label)
+    assert epochs == [1, 2, 3, 4]
+    np.testing.assert_array_equal(model.classifier_.weights, expected)
