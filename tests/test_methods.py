@@ -2,6 +2,7 @@
 
 import json
 
+import cv2
 import numpy as np
 import pytest
 from sklearn.base import clone
@@ -146,3 +147,13 @@ def test_an_interrupted_network_resumes_to_the_same_weights(toy, tmp_path, monke
         model.fit(toy[0], toy[0].label)
     assert epochs == [1, 2, 3, 4]
     np.testing.assert_array_equal(model.classifier_.weights, expected)
+
+
+@pytest.mark.parametrize(("angles", "mirrored"), [([0, 45, 90, 135], False), ([0, 45, 90], True)])
+def test_the_recommended_method_tells_apart_classes_that_mirror_each_other(rng, angles, mirrored):
+    labels = np.tile(angles, 24)
+    bars = [cv2.ellipse(np.ones((64, 64)), ((32, 32), (30, 8), int(a)), 8, -1) for a in labels]
+    chips, half = bars * rng.rayleigh(size=np.shape(bars)), len(labels) // 2
+    model = atrlib.method().fit(chips[:half], labels[:half])
+    assert model.classifier_.mirror == mirrored
+    assert model.score(chips[half:], labels[half:]) == 1

@@ -12,6 +12,7 @@ from atrlib.classifiers.base import Classifier, unit_rows
 # averaged, so that time grows in proportion to the set and memory stays under a gigabyte.
 MAX_VECTORS = 9000
 RIDGE = 2e-3
+MIRROR_SAMPLE = 1500  # Chips enough to see whether one class mirrors another.
 
 
 @dataclass(eq=False)
@@ -35,6 +36,7 @@ class MirroredKernelRidge(Classifier):
     ) -> "MirroredKernelRidge":
         source = np.repeat(np.arange(len(features)), [len(views) for views in features])
         vectors, classes = np.concatenate(features), labels.max() + 1
+        mirror = mirror and not mirroring_confuses(features, labels)
         mean = vectors.mean(axis=0) * np.array([[1], [not mirror]], dtype=np.float32)
         model = cls(
             _centred(vectors, mean), np.zeros((len(source), classes)), source, mean, gamma, mirror
@@ -77,6 +79,22 @@ class MirroredKernelRidge(Classifier):
             targets,
             check_finite=False,
         )
+
+
+def mirroring_confuses(features: list[np.ndarray], labels: np.ndarray) -> bool:
+    """Whether mirror images cost some class a fifth of its chips, each left out and matched in turn.
+
+    A class that is another's mirror image loses half.
+    """
+    sample = np.argsort(labels, kind="stable")[:: -(-len(labels) // MIRROR_SAMPLE)]
+    vectors, labels = np.array([features[chip][0] for chip in sample]), labels[sample]
+    kept, negated = (vectors[:, part] @ vectors[:, part].T for part in (0, 1))
+    np.fill_diagonal(kept, -np.inf)
+    without, with_mirror = (
+        np.bincount(labels, labels[(kept + part).argmax(axis=1)] == labels)
+        for part in (negated, np.abs(negated))
+    )
+    return bool((without - with_mirror >= np.bincount(labels) / 5 + 2).any())
 
 
 def _centred(vectors: np.ndarray, mean: np.ndarray) -> np.ndarray:

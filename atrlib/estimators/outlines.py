@@ -47,7 +47,7 @@ class OutlineKernel(Recogniser):
 
     shadow: the weight of the shadow's outline beside the target's.
     virtual: also train on chips turned a few degrees.
-    mirror: also train on each chip mirrored left to right.
+    mirror: also train on each chip mirrored left to right, unless that confuses the classes.
     despike: limit isolated pixels first.
     project: where depression angles are known, rescale the rows to the training chips' angle. This
         assumes slant-plane images with range along the rows, as MSTAR's are.
