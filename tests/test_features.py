@@ -7,6 +7,7 @@ from atrlib import features
 from atrlib.data import sarbake_masks
 from atrlib.evaluation.masks import MaskAgreement
 from atrlib.features.fractal import MAX_CONTRAST
+from atrlib.features.outlines import suited_zoom
 from atrlib.features.saliency import normalise
 
 
@@ -138,3 +139,14 @@ def test_at_one_pixel_a_block_the_attractor_is_the_block_means(rng, blocks):
     np.testing.assert_allclose(
         features.fractal_decode(features.fractal_encode(chip, blocks)), means, atol=0.01
     )
+
+
+@pytest.mark.parametrize(
+    ("side", "radius", "zoom"),
+    [(128, 15, 1), (256, 45, 3), (64, 7.5, 0.5), (32, 8, 1), (128, 5, 1)],
+    ids=["suited", "large", "coarse", "tightly cropped", "already at the largest size"],
+)
+def test_the_zoom_brings_targets_to_the_size_of_the_grid(rng, side, radius, zoom):
+    disc = np.hypot(*np.indices((side, side)) - side // 2) <= radius
+    chips = np.where(disc, 30, 1) * rng.rayleigh(size=(8, side, side))
+    assert suited_zoom(list(chips)) == pytest.approx(zoom, rel=0.1)

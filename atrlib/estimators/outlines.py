@@ -70,8 +70,7 @@ class OutlineKernel(Recogniser):
             self._require_one_of(name, [True, False])
 
     def survey(self, chips: list[Chip]) -> np.ndarray:
-        radii = [outlines.target_radius(chip) for chip, _ in chips[:: -(-len(chips) // 300)]]
-        zoom = max(np.floor(4 * np.percentile(radii, 75) / outlines.LARGEST_RADIUS) / 4, 1)
+        zoom = outlines.suited_zoom([chip for chip, _ in chips[:: -(-len(chips) // 300)]])
         angles = [angle for _, angle in chips if np.isfinite(angle) and self.project]
         return np.array([zoom, np.median(angles) if angles else np.nan])
 

@@ -13,7 +13,8 @@ WINDOW = 72
 # Directions, cells along a side, and pixels between cells. Shadows are seen at half resolution.
 TARGET_GRID, SHADOW_GRID = (10, 12, 4.0), (6, 10, 3.6)
 SPIKE_RATIO = 1.3
-LARGEST_RADIUS = 20  # A target wider than this, in pixels, would not fit the grid of cells.
+SUITED_RADII = (9, 20)  # In pixels: targets that fill the grid of cells, and stay within it.
+MOST_ENLARGED = 128  # Pixels a side. The window then still covers the middle half of the chip.
 
 
 def target_window(
@@ -25,14 +26,28 @@ def target_window(
     """
     chip = np.ascontiguousarray(chip, dtype=np.float32)
     images = [cv2.medianBlur(chip, 3), _despiked(chip - min(chip.min(), 0)) if despike else chip]
-    if zoom > 1:
+    if zoom != 1:
         size = [max(round(side / zoom), 8) for side in chip.shape[::-1]]
-        images = [cv2.resize(image, size, interpolation=cv2.INTER_AREA) for image in images]
+        smoothing = cv2.INTER_AREA if zoom > 1 else cv2.INTER_LINEAR
+        images = [cv2.resize(image, size, interpolation=smoothing) for image in images]
     row, col = centre_of_mass(np.sqrt(grey_levels(images[0])), level=0.3)
     middle = (WINDOW - 1) / 2
     return _warped(
         grey_levels(images[1]) / WHITE, [[1, 0, col - middle], [0, stretch, row - stretch * middle]]
     )
+
+
+def suited_zoom(chips: list[np.ndarray]) -> float:
+    """The one zoom that brings these chips' targets to the size of the grid of cells."""
+    radius = np.percentile([target_radius(chip) for chip in chips], 75)
+    side = np.median([max(chip.shape) for chip in chips])
+    zoom = float(radius / np.mean(SUITED_RADII))
+    if radius > SUITED_RADII[1]:
+        return zoom
+    # A target that fills its chip measures too small, as there is no clutter to set it against.
+    if radius < min(SUITED_RADII[0], side / 7):
+        return float(np.clip(side / MOST_ENLARGED, zoom, 1))
+    return 1.0
 
 
 def target_radius(chip: np.ndarray) -> float:
