@@ -158,3 +158,11 @@ def test_the_svm_equals_scikit_learns(rng, classes):
     np.testing.assert_array_equal(
         model.scores(list(vectors[60:])).argmax(axis=1), peer.predict(vectors[60:])
     )
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_svm_chooses_its_settings_whatever_the_order_of_the_chips(seed):
+    rng, labels = np.random.default_rng(seed), np.arange(60) % 3
+    vectors, order = rng.normal(size=(60, 6)) + np.eye(6)[labels], rng.permutation(60)
+    one, two = (SupportVectorMachine.fit(vectors[o], labels[o]) for o in (slice(None), order))
+    assert (one.gamma, one.penalty) == pytest.approx((two.gamma, two.penalty))

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from itertools import product
 
 import numpy as np
-from sklearn.model_selection import StratifiedKFold
 from sklearn.svm import SVC
 
 from atrlib import parallel
@@ -37,7 +36,10 @@ class SupportVectorMachine(Classifier):
         spread = max(2 * (1 - products.mean()), 1e-12)
         grid = list(product(np.divide(SVM_GAMMAS, spread), SVM_PENALTIES))
         folds = min(SVM_FOLDS, np.bincount(labels).min())
-        splits = list(StratifiedKFold(folds).split(vectors, labels)) if folds > 1 else []
+        # Dealt from least to most typical, so that the folds do not depend on the chips' order.
+        dealt = np.lexsort((products.mean(axis=1), labels))
+        helds = [dealt[fold::folds] for fold in range(folds)] if folds > 1 else []
+        splits = [(dealt[~np.isin(dealt, held)], held) for held in helds]
 
         def validated(block: list[tuple[float, float]]) -> int:
             ((gamma, penalty),) = block
