@@ -23,6 +23,7 @@ dependencies:
   - py-opencv>=4.10=headless*
   - pytest
   - pytest-xdist
+  - python-xxhash>=3.5
   - scikit-image>=0.24
   - scikit-learn>=1.6
   - scipy>=1.14

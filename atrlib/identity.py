@@ -25,9 +25,9 @@ _NOT_COMPUTING = ("figures", "runs", "template", "cli.py", "__init__.py")
 _INSTALLED = tuple(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib"))
 
 
-def digest(*parts: Any) -> str:
-    """SHA-256 of arrays, bytes and JSON values."""
-    hasher = hashlib.sha256()
+def digest(*parts: Any, algorithm: Any = hashlib.sha256) -> str:
+    """A hash of arrays, bytes and JSON values."""
+    hasher = algorithm()
     for part in parts:
         if isinstance(part, np.ndarray) and part.dtype != object:
             hasher.update(f"{part.dtype.str}{part.shape}".encode())

@@ -14,6 +14,7 @@ import joblib
 import numpy as np
 from threadpoolctl import ThreadpoolController
 from tqdm import tqdm
+from xxhash import xxh3_128
 
 from atrlib import identity
 from atrlib.cache import Cache, Entry
@@ -101,10 +102,8 @@ def map_chips(
     entries: dict[Any, Entry] = {}
     if chosen.cache:
         prefix = identity.digest(identity.environment(), recipe())
-        digests = map_blocks(
-            lambda block: [identity.digest(prefix, *item) for item in block], items, 128, local=True
-        )
-        keys = [key for block in digests for key in block]
+        # Every trial hashes every chip, which would take SHA-256 fifteen times as long.
+        keys = [identity.digest(prefix, *item, algorithm=xxh3_128) for item in items]
         entries = chosen.cache.get(keys)
     missing = {key: item for key, item in zip(keys, items, strict=True) if key not in entries}
     waiting = iter(missing)
