@@ -32,7 +32,7 @@ def scores(results: Results | Iterable[Results]) -> pd.DataFrame:
     tables, printed = [], papers()
     for one in [results] if isinstance(results, Results) else results:
         predictions = predictions_of(one)
-        table = summarise(predictions)
+        table = summarise(predictions).round({"spread": 9})  # Equal scores leave rounding noise.
         is_mstar = set(predictions.truth.values) <= set(MSTAR_LABELS)
         keys = table.protocol + (" " + table.condition).replace(" clean", "")
         table["published"], table["source"] = np.nan, ""
