@@ -72,11 +72,6 @@ def run(arguments: Arguments) -> int:
         where = result.error or " ".join(map(_shown, result.runs[-1:]))
         print(f"{result.status:<10} {result.job.name:<34} {where}")
     runs = [atrlib.open_run(folder) for result in results for folder in result.runs]
-    if len(results) == 1 and results[0].status == "up to date":
-        from atrlib.figures import report_scores
-
-        for found in runs:
-            report_scores(found)
     if len(runs) > 1 and len(results) > 1:
         name = "+".join(Path(name).stem for name in arguments.names) or jobs.MAIN_JOB
         file = runs[0].folder.parents[1] / "batches" / f"{name[:100]}.nc"

@@ -39,7 +39,7 @@ def rng():
 @pytest.fixture
 def bench(tmp_path, monkeypatch):
     """An empty workbench as the working directory, with no real data in reach."""
-    workbench.lay_out(folder := tmp_path / "work bench")
+    workbench.lay_out(folder := tmp_path / "work bench{1}")
     monkeypatch.chdir(folder)
     monkeypatch.delenv("ATRLIB_DATA", raising=False)
     return folder

@@ -35,6 +35,7 @@ def made(bench):
         ("mstar", "2024", "2024"),
         (["a"], "b, c(x=1, y='z')", ["b", "c(x=1, y='z')"]),
         (["a"], '["b"]', ["b"]),
+        (["a"], "2024_01,007", ["2024_01", "007"]),
         ([1], "5,6", [5, 6]),
         ({}, "{'epsilon': 0.2}", {"epsilon": 0.2}),
     ],
@@ -102,6 +103,9 @@ def test_own_code_by_import_path_is_published_verified_and_never_stale(bench, ch
 
     save(bench / "my chips" / "test" / "beta" / "new.png", [[9] * 64] * 64)
     assert [result.status for result in runner.run_jobs(jobs.find_jobs(["mine"]))] == ["done"]
+    sets = bench / "notebooks" / "runs.toml"
+    sets.write_text(sets.read_text().replace("data =", "seed = 45, data ="))
+    assert cli.main(["publish"]) == 2 and "have changed since" in capsys.readouterr().err
 
 
 def test_plain_papermill_from_another_folder(tmp_path, toy):
@@ -109,10 +113,10 @@ def test_plain_papermill_from_another_folder(tmp_path, toy):
         command = [sys.executable, "-m", "papermill", NOTEBOOK, "out.ipynb", *QUICK, *arguments]
         return subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
 
-    write_tree(tmp_path / "2024", *toy)
-    refused = papermill("-p", "data", "2024", "-p", "sead", "1")
+    write_tree(tmp_path / "2024_01", *toy)
+    refused = papermill("-p", "data", "2024_01", "-p", "sead", "1")
     assert refused.returncode and "Did you mean 'seed'" in refused.stderr and not made(tmp_path)
-    assert papermill("-p", "data", "2024", "-p", "settings", '{"blocks": 16}').returncode == 0
+    assert papermill("-p", "data", "2024_01", "-p", "settings", '{"blocks": 16}').returncode == 0
     assert (
         atrlib.open_run(*made(tmp_path)).summary.method.item() == "fractal-conjugation(blocks=16)"
     )

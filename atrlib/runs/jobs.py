@@ -1,5 +1,6 @@
 """Jobs: a notebook with one set of parameters. `notebooks/runs.toml` names them."""
 
+import json
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -11,6 +12,7 @@ from atrlib import specs, workbench
 from atrlib.runs import parameters
 
 MAIN_JOB = "main"
+PLACES = {"results", "scheduler"}  # Parameters that say where a job runs, and change no result.
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,11 @@ class Job:
             return parameters.resolve(parameters.defaults_of(self.file), self.parameters)
         except ValueError as error:
             raise ValueError(f"{self.name}: {error}") from error
+
+    def request(self) -> str:
+        """The notebook and every parameter that bears on its runs, as text to compare."""
+        bearing = {name: value for name, value in self.resolved().items() if name not in PLACES}
+        return json.dumps([self.notebook, bearing], sort_keys=True, default=str)
 
 
 def catalogue() -> dict[str, Any]:
@@ -84,7 +91,7 @@ def _expand(name: str, given: Mapping[str, Any], grid: Mapping[str, Any]) -> lis
     for values in product(*axes.values()):
         label = ",".join(re.sub(r"[^\w.=()-]+", "_", str(value)) for value in values)
         # A changed job takes another name, so that it is never published as the named one.
-        changed = "+changed" * bool(given.keys() - {"results", "scheduler"} or grid)
+        changed = "+changed" if given.keys() - PLACES or grid else ""
         chosen = entry.get("parameters", {}) | dict(given) | dict(zip(axes, values, strict=True))
         job = Job(
             f"{base}/{label}".rstrip("/") + changed,

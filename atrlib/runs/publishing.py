@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import tomli_w
 
 from atrlib import specs, workbench
-from atrlib.runs.jobs import Job
+from atrlib.runs.jobs import PLACES, Job
 from atrlib.runs.runner import last_receipt, published_index, run_jobs
 
 if TYPE_CHECKING:
@@ -31,7 +31,12 @@ def publish(jobs: Sequence[Job], results: workbench.PathLike | None = None) -> l
         receipt = last_receipt(job)
         runs = [Path(run) for run in receipt.get("runs", [])]
         if runs and all((run / "run.json").exists() for run in runs):
-            given = {k: v for k, v in job.parameters.items() if k not in ("results", "scheduler")}
+            if receipt["request"] != job.request():
+                raise ValueError(
+                    f"The parameters of {job.name} have changed since it ran: "
+                    f"`atrlib run {job.name}`, then publish."
+                )
+            given = {name: value for name, value in job.parameters.items() if name not in PLACES}
             entries[job.name] = {
                 "runs": ["/".join(run.parts[-2:]) for run in runs],
                 "supports": job.supports,

@@ -1,4 +1,4 @@
-"""Run jobs through papermill, one after another, skipping those that are already done."""
+"""Run jobs through papermill, one after another. Only `record` decides what is reused."""
 
 import json
 import logging
@@ -8,9 +8,8 @@ import shutil
 import sys
 import time
 from collections.abc import Sequence
-from functools import cache
-from importlib import metadata
 from pathlib import Path
+from statistics import median
 from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 from urllib.parse import quote
@@ -29,43 +28,34 @@ class Result(NamedTuple):
 
 def run_jobs(jobs: Sequence[Job]) -> list[Result]:
     """Check every job first; then run each, carrying on past failures."""
-    fingerprint = cache(receipts.fingerprint)
-    surroundings = _surroundings()
-    requests = [
-        identity.digest(surroundings, job.file.read_bytes(), job.resolved()) for job in jobs
-    ]
-    last = [last_receipt(job) for job in jobs]
-    waiting = [
-        index
-        for index, receipt in enumerate(last)
-        if receipt.get("request") != requests[index]
-        or not all(Path(run).exists() for run in receipt["runs"])
-        or any(fingerprint(path) != mark for path, mark in receipt["inputs"].items())
-    ]
-    for index in waiting:
-        parameters.check_values(jobs[index].resolved())
-
+    for job in jobs:
+        parameters.check_values(job.resolved())
     usual = published_index()
     expected = [
-        (receipt or usual.get(job.name.partition("+")[0], {})).get("seconds")
-        for job, receipt in zip(jobs, last, strict=True)
+        (last_receipt(job) or usual.get(job.name.partition("+")[0], {})).get("seconds")
+        for job in jobs
     ]
     results: list[Result] = []
     spent: list[float] = []
     for index, job in enumerate(jobs):
-        if index not in waiting:
-            results.append(Result(job, [Path(run) for run in last[index]["runs"]], "up to date"))
-            continue
-        left = [expected[later] for later in waiting if later >= index]
-        print(f"[{index + 1}/{len(jobs)}] {job.name}{_estimate(left, spent)}", flush=True)
+        print(f"[{index + 1}/{len(jobs)}] {job.name}{time_left(expected, spent)}", flush=True)
         started = time.perf_counter()
         try:
-            results.append(Result(job, _execute(job, requests[index]), "done"))
+            results.append(_run(job))
         except Exception as error:  # One job's failure, of any kind, must not end the batch.
             results.append(Result(job, [], "failed", _reason(error)))
             print(f"{job.name} failed: {results[-1].error}", file=sys.stderr, flush=True)
         spent.append(time.perf_counter() - started)
     return results
+
+
+def time_left(expected: Sequence[float | None], spent: Sequence[float]) -> str:
+    """What the other jobs took last time, scaled by how this batch has compared so far."""
+    known = [seconds for seconds in expected if seconds] or [1.0]
+    usual = [seconds or median(known) for seconds in expected]
+    done, left = sum(usual[: len(spent)]), sum(usual[len(spent) :])
+    minutes = left * sum(spent) / done / 60 if spent else 0
+    return f" (about {minutes:.0f} min left)" if minutes >= 1 else ""
 
 
 def published_index(results: workbench.PathLike | None = None) -> dict[str, dict[str, Any]]:
@@ -80,19 +70,21 @@ def last_receipt(job: Job) -> dict[str, Any]:
         return {}
 
 
-def _execute(job: Job, request: str) -> list[Path]:
+def _run(job: Job) -> Result:
     import papermill
 
     logging.getLogger("papermill").setLevel(logging.ERROR)
     started, resolved = time.perf_counter(), job.resolved()
+    results = workbench.results_folder(resolved.get("results")).resolve()
+    earlier = {file.parent for file in results.glob("*/*/run.json")}
     with TemporaryDirectory() as scratch:
         executed, receipt = Path(scratch, "notebook.ipynb"), Path(scratch, "receipt")
         receipt.touch()
         os.environ[receipts.VARIABLE] = str(receipt)
         try:
             papermill.execute_notebook(
-                job.file,
-                executed,
+                _unformatted(job.file),
+                _unformatted(executed),
                 {name: resolved[name] for name in job.parameters},
                 progress_bar=False,
                 request_save_on_cell_execute=False,
@@ -106,30 +98,24 @@ def _execute(job: Job, request: str) -> list[Path]:
             raise
         finally:
             del os.environ[receipts.VARIABLE]
-        lines = receipts.read(receipt)
-        runs = [Path(line["run"]) for line in lines]
+        runs = receipts.read(receipt)
         for run in runs[-1:]:
             if not (run / "notebook.ipynb").exists():
                 _copy(executed, run / "notebook.ipynb")
+    reused = bool(runs) and earlier.issuperset(runs)
+    seconds = time.perf_counter() - started
+    if reused:  # The time worth keeping is that of the work itself.
+        seconds = last_receipt(job).get("seconds", seconds)
     if runs:
-        inputs = {path: mark for line in lines for path, mark in line["inputs"].items()}
-        kept: dict[str, Any] = {"request": request, "runs": list(map(str, runs)), "inputs": inputs}
-        kept["seconds"] = time.perf_counter() - started
+        kept = {"request": job.request(), "runs": list(map(str, runs)), "seconds": seconds}
         with workbench.written_aside(_private_file(job, "receipts", ".json")) as draft:
             draft.write_text(json.dumps(kept), encoding="utf-8")
-    return runs
+    return Result(job, runs, "up to date" if reused else "done")
 
 
-def _surroundings() -> Any:
-    """Everything outside a notebook and its chips that could change its runs."""
-    data = workbench.data_folder()
-    companions = [path for path in sorted(data.glob("*")) if path.is_file()]
-    return [
-        identity.CODE_DIGEST,
-        sorted(f"{package.name} {package.version}" for package in metadata.distributions()),
-        [str(Path.cwd()), str(data), sorted(path.name for path in data.glob("*"))],
-        [receipts.fingerprint(path) for path in (workbench.shipped("data_manifest"), *companions)],
-    ]
+def _unformatted(path: Path) -> str:
+    """papermill fills in any {name} in a path."""
+    return str(path).replace("{", "{{").replace("}", "}}")
 
 
 def _private_file(job: Job, kind: str, suffix: str) -> Path:
@@ -141,14 +127,6 @@ def _private_file(job: Job, kind: str, suffix: str) -> Path:
 def _copy(source: Path, target: Path) -> None:
     with workbench.written_aside(target) as draft:
         shutil.copyfile(source, draft)
-
-
-def _estimate(known: list[float | None], spent: list[float]) -> str:
-    timed = spent or [seconds for seconds in known if seconds]
-    if not timed or len(known) == 1:
-        return ""
-    total = sum(seconds or sum(timed) / len(timed) for seconds in known)
-    return f" (about {total / 60:.0f} min left)"
 
 
 def _reason(error: Exception) -> str:

@@ -109,7 +109,7 @@ def record(
         info = {"format": FORMAT_VERSION, "experiment": experiment, "id": folder.name}
         info |= predictions.attrs | inputs | {"seconds": round(time.perf_counter() - started, 1)}
         _write(folder, predictions, info)
-    receipts.report(folder, train, test)
+    receipts.report(folder)
     return open_run(folder)
 
 

@@ -1,0 +1,33 @@
+from .data import inventory as inventory
+from .data import isar_image as isar_image
+from .data import load as load
+from .data import read_returns as read_returns
+from .data import split as split
+from .data import with_azimuths as with_azimuths
+from .evaluation import condition as condition
+from .evaluation import confusion as confusion
+from .evaluation import evaluate as evaluate
+from .evaluation import paired_test as paired_test
+from .evaluation import select as select
+from .evaluation import summarise as summarise
+from .features import fractal_decode as fractal_decode
+from .features import fractal_encode as fractal_encode
+from .features import grey_levels as grey_levels
+from .features import localise as localise
+from .features import saliency_map as saliency_map
+from .features import salient_mask as salient_mask
+from .features import sift_keypoints as sift_keypoints
+from .methods import load_model as load_model
+from .methods import method as method
+from .methods import save_model as save_model
+from .parallel import computing as computing
+from .runs.auditing import audit as audit
+from .runs.parameters import check_parameters as check_parameters
+from .runs.parameters import expect_parameters as expect_parameters
+from .runs.publishing import published as published
+from .runs.store import gather as gather
+from .runs.store import open_run as open_run
+from .runs.store import record as record
+from .solvers import sparse_code as sparse_code
+
+__version__: str
