@@ -28,6 +28,7 @@ class Result(NamedTuple):
 
 def run_jobs(jobs: Sequence[Job]) -> list[Result]:
     """Check every job first; then run each, carrying on past failures."""
+    launching = _start_launcher()
     for job in jobs:
         parameters.check_values(job.resolved())
     usual = published_index()
@@ -41,7 +42,7 @@ def run_jobs(jobs: Sequence[Job]) -> list[Result]:
         print(f"[{index + 1}/{len(jobs)}] {job.name}{time_left(expected, spent)}", flush=True)
         started = time.perf_counter()
         try:
-            results.append(_run(job))
+            results.append(_run(job, launching))
         except Exception as error:  # One job's failure, of any kind, must not end the batch.
             results.append(Result(job, [], "failed", _reason(error)))
             print(f"{job.name} failed: {results[-1].error}", file=sys.stderr, flush=True)
@@ -70,7 +71,19 @@ def last_receipt(job: Job) -> dict[str, Any]:
         return {}
 
 
-def _run(job: Job) -> Result:
+def _start_launcher() -> dict[str, Any]:
+    """papermill's options for starting kernels quickly."""
+    # jsonschema would spend two seconds building a parser for a format that notebooks never use.
+    sys.modules.setdefault("rfc3987_syntax", None)  # type: ignore[arg-type]
+    if sys.platform != "linux":
+        return {}
+    from atrlib.runs import kernels
+
+    kernels.start_server()
+    return {"kernel_manager_class": kernels.ForkingManager}
+
+
+def _run(job: Job, launching: dict[str, Any]) -> Result:
     import papermill
 
     logging.getLogger("papermill").setLevel(logging.ERROR)
@@ -92,6 +105,7 @@ def _run(job: Job) -> Result:
                 stdout_file=sys.stdout,
                 stderr_file=sys.stderr,
                 extra_arguments=["--log-level=ERROR", "--HistoryManager.enabled=False"],
+                **launching,
             )
         except papermill.PapermillExecutionError:
             _copy(executed, _private_file(job, "failed", ".ipynb"))
