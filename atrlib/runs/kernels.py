@@ -69,11 +69,12 @@ class _Kernel(ForkServerProcess):
         os.setsid()
         os.environ.clear()
         os.environ.update(self.environment)
+        sys.path.append("")
         multiprocessing.set_start_method(None, force=True)
         np.random.seed()  # noqa: NPY002
         threading.Thread(target=_end_with_the_runner, daemon=True).start()
 
-        kernel = IPKernelApp.instance(parent_handle=os.getppid())
+        kernel: Any = IPKernelApp.instance(parent_handle=os.getppid())
         kernel.initialize(self.arguments)
         matplotlib.rcParams["backend"] = os.environ["MPLBACKEND"]  # Set by the line above.
         kernel.start()

@@ -22,7 +22,7 @@ MODULES = (
 
 gc.disable()
 try:
-    for name in atrlib.__all__:
+    for name in dir(atrlib):
         getattr(atrlib, name)
     for name in MODULES:
         with suppress(ImportError):
