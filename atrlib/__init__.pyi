@@ -24,6 +24,7 @@ from .parallel import computing as computing
 from .runs.auditing import audit as audit
 from .runs.parameters import check_parameters as check_parameters
 from .runs.parameters import expect_parameters as expect_parameters
+from .runs.publishing import publish as publish
 from .runs.publishing import published as published
 from .runs.store import gather as gather
 from .runs.store import open_run as open_run

@@ -86,11 +86,23 @@ def run(arguments: Arguments) -> int:
 
 
 def publish(arguments: Arguments) -> int:
-    """Record the latest runs of some sets (by default all) as those behind the tables and figures."""
+    """Publish runs by their folders, or the latest runs of some sets (by default, of all)."""
     from atrlib.runs import jobs, publishing
 
-    names = arguments.names or list(jobs.catalogue()["sets"])
-    print("Published:", *publishing.publish(jobs.find_jobs(names)), sep="\n  ")
+    places = Path(), workbench.results_folder()
+    folders = [
+        name
+        for name in arguments.names
+        if any((place / name / "run.json").is_file() for place in places)
+    ]
+    sets = [name for name in arguments.names or jobs.catalogue()["sets"] if name not in folders]
+    if sets and (arguments.name or arguments.notebook):
+        raise ValueError("--name and --notebook go with the folders of runs alone.")
+    names = publishing.publish_jobs(jobs.find_jobs(sets)) if sets else []
+    if folders:
+        runs = map(atrlib.open_run, folders)
+        names.append(publishing.publish(*runs, name=arguments.name, notebook=arguments.notebook))
+    print("Published:", *names, sep="\n  ")
     return 0
 
 
@@ -98,7 +110,7 @@ def verify(arguments: Arguments) -> int:
     """Rerun published runs with an empty cache, and report every prediction that changed."""
     from atrlib.runs import jobs, publishing
 
-    groups = jobs.catalogue().get("groups", {})
+    groups = jobs.catalogue()["groups"]
     names = [member for name in arguments.names for member in groups.get(name, [name])]
     found = publishing.verify(names)
     for name, changes in found.items():
@@ -144,8 +156,15 @@ def predict(arguments: Arguments) -> int:
     from atrlib.figures.tables import label_table
     from atrlib.runs.store import as_cells
 
-    table = label_table(atrlib.load_model(arguments.model), atrlib.load(arguments.path))
-    with workbench.written_aside(Path(arguments.output)) as draft:
+    model, chips = atrlib.load_model(arguments.model), atrlib.load(arguments.path)
+    output, source = Path(arguments.output), Path(chips.attrs.get("location", arguments.path))
+    if output.exists():
+        listed = [source.parent / path for path in chips.path.values]
+        inputs = [Path(arguments.model), source, *listed, *source.rglob("*")]
+        if any(file.exists() and output.samefile(file) for file in inputs):
+            raise ValueError(f"{output} is among the inputs. Choose another file for the labels.")
+    table = label_table(model, chips)
+    with workbench.written_aside(output) as draft:
         as_cells(table).to_csv(draft, index=False, encoding="utf-8-sig")
     print(
         f"{len(table)} chips, {(table.label == 'unknown').sum()} of them unknown: {arguments.output}"
@@ -154,8 +173,11 @@ def predict(arguments: Arguments) -> int:
 
 
 def init(arguments: Arguments) -> int:
-    """Lay out a workbench, with the notebooks and manifests, in a folder."""
+    """Lay out a workbench in a folder: notebooks, manifests, a Makefile and pinned requirements."""
+    from atrlib.runs import pinning
+
     workbench.lay_out(Path(arguments.folder))
+    pinning.pin(Path(arguments.folder))
     print(f"The workbench is ready. Go to {arguments.folder} and start with `atrlib run`.")
     return 0
 
@@ -202,7 +224,10 @@ def _parser() -> argparse.ArgumentParser:
     option("-p", "--parameter", metavar=("KEY", "VALUE"), help="set a parameter", **pair)
     option("-g", "--grid", metavar=("KEY", "A,B,..."), help="run once with each value", **pair)
     option("--without", metavar="METHOD", action="append", default=[], help="leave a method out")
-    add(publish)("names", nargs="*", metavar="NAME")
+    option = add(publish)
+    option("names", nargs="*", metavar="NAME", help="a set, a notebook's path or a run's folder")
+    option("--name", default="", help="what to call the runs; by default, as their experiment")
+    option("--notebook", default="", help="the notebook or script that makes them")
     add(verify)("names", nargs="*", metavar="NAME")
     option = add(compare)
     option("first", help="a run's folder")

@@ -135,6 +135,19 @@ def test_a_saved_method_labels_a_folder(bench, toy):
     assert table.filter(like="score").iloc[0].idxmax() == "score alpha"
 
 
+@pytest.mark.parametrize("output", ["list.csv", "./model.npz", "new/one.png", "link.csv"])
+def test_labels_never_overwrite_an_input(bench, toy, output, capsys):
+    atrlib.save_model(atrlib.method(QUICK[-1]).fit(toy[0], toy[0].label), "model.npz")
+    save(bench / "new" / "one.png", toy[1][0])
+    Path("list.csv").write_text("path\nnew/one.png\n")
+    Path("link.csv").hardlink_to("list.csv")
+    before = Path(output).read_bytes()
+    assert cli.main(["predict", "model.npz", "list.csv", "-o", output]) == 2
+    assert "among the inputs" in capsys.readouterr().err and Path(output).read_bytes() == before
+    for _ in range(2):
+        assert cli.main(["predict", "model.npz", "list.csv", "-o", "labels.csv"]) == 0
+
+
 def test_the_data_command_shows_counts_and_protocols(chips, capsys):
     assert cli.main(["data", chips[-1]]) == 0
     assert re.search(r"alpha +5 +12 +17.*folders +36 / 15", capsys.readouterr().out, re.S)

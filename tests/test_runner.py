@@ -1,18 +1,9 @@
 import json
 
-import nbformat
 import pytest
+from notebook_files import write_notebook
 
 from atrlib.runs import jobs, runner
-
-KERNEL = {"kernelspec": {"name": "python3", "display_name": "Python 3", "language": "python"}}
-
-
-def write_notebook(path, *sources):
-    cells = [nbformat.v4.new_code_cell(source) for source in sources]
-    cells[0].metadata["tags"] = ["parameters"]
-    nbformat.write(nbformat.v4.new_notebook(cells=cells, metadata=KERNEL), path)
-    return path.name
 
 
 def test_no_job_sees_anything_of_another(bench, monkeypatch):

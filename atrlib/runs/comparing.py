@@ -1,5 +1,6 @@
 """How two runs differ."""
 
+import json
 from typing import Any
 
 import pandas as pd
@@ -7,14 +8,17 @@ import pandas as pd
 from atrlib.runs.store import Run
 
 _COMPARED = ("data", "protocol", "parameters", "chips", "environment", "packages")
+_LOADING = ("loading", "test_loading")  # JSON text, which the first format lacks.
 _CASE = ["method", "condition", "repeat"]
 
 
 def changed_inputs(first: Run, second: Run) -> pd.DataFrame:
-    """The parameters, data, code and versions that differ."""
+    """The parameters, data, ways of loading, code and versions that differ."""
 
     def flat(run: Run) -> dict[str, Any]:
-        return pd.json_normalize({key: run.info[key] for key in _COMPARED}).iloc[0].to_dict()
+        info = {key: run.info[key] for key in _COMPARED}
+        info |= {key: json.loads(run.info.get(key) or "{}") for key in _LOADING}
+        return pd.json_normalize(info).iloc[0].to_dict()
 
     one, two = flat(first), flat(second)
     rows = [

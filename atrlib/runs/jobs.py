@@ -1,6 +1,7 @@
 """Jobs: a notebook with one set of parameters. `notebooks/runs.toml` names them."""
 
 import json
+import os
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -12,35 +13,51 @@ from atrlib import specs, workbench
 from atrlib.runs import parameters
 
 MAIN_JOB = "main"
+OWN_SUFFIXES = (".ipynb", ".py")
 PLACES = {"results", "scheduler"}  # Parameters that say where a job runs, and change no result.
 
 
 @dataclass(frozen=True)
 class Job:
     name: str
-    notebook: str  # A path, or a name under notebooks/ without the suffix.
+    notebook: str  # A notebook's or script's path, or a name under notebooks/ without the suffix.
     parameters: dict[str, Any] = field(default_factory=dict)  # Those that are given, not defaults.
     supports: list[str] = field(default_factory=list)  # The tables and figures that rest on it.
+    folder: str | None = None  # Where it runs. Paths are from the workbench's root.
 
     @property
     def file(self) -> Path:
-        own = self.notebook.endswith(".ipynb")
-        return Path(self.notebook) if own else workbench.shipped(f"notebooks/{self.notebook}.ipynb")
+        if self.notebook.endswith(OWN_SUFFIXES):
+            return workbench.root() / self.notebook
+        return workbench.shipped(f"notebooks/{self.notebook}.ipynb")
+
+    @property
+    def working_folder(self) -> Path:
+        return workbench.root() / self.folder if self.folder else Path.cwd()
 
     def resolved(self) -> dict[str, Any]:
         try:
-            return parameters.resolve(parameters.defaults_of(self.file), self.parameters)
+            defaults = parameters.defaults_of(self.file) if self.file.suffix == ".ipynb" else {}
+            return parameters.resolve(defaults, self.parameters)
         except ValueError as error:
             raise ValueError(f"{self.name}: {error}") from error
 
     def request(self) -> str:
         """The notebook and every parameter that bears on its runs, as text to compare."""
         bearing = {name: value for name, value in self.resolved().items() if name not in PLACES}
-        return json.dumps([self.notebook, bearing], sort_keys=True, default=str)
+        return json.dumps([str(self.file), bearing], sort_keys=True, default=str)
 
 
-def catalogue() -> dict[str, Any]:
-    return workbench.read_toml(workbench.shipped("notebooks/runs.toml"))
+def catalogue() -> dict[str, dict[str, Any]]:
+    """The workbench's `groups` and `sets`, and the shipped ones of other names."""
+    own = workbench.read_toml(workbench.shipped("notebooks/runs.toml"))
+    shipped = workbench.read_toml(workbench.TEMPLATE / "notebooks" / "runs.toml")
+    taken = {*own.get("groups", {}), *own.get("sets", {})}
+    return {
+        kind: {name: entry for name, entry in shipped[kind].items() if name not in taken}
+        | own.get(kind, {})
+        for kind in ("groups", "sets")
+    }
 
 
 def find_jobs(
@@ -71,14 +88,15 @@ def find_jobs(
 
 
 def _expand(name: str, given: Mapping[str, Any], grid: Mapping[str, Any]) -> list[Job]:
-    groups, sets = catalogue().get("groups", {}), catalogue().get("sets", {})
+    groups, sets = catalogue().values()
     if name in groups:
         return [job for member in groups[name] for job in _expand(member, given, grid)]
     base, _, point = name.partition("/")
-    if base in sets and not name.endswith(".ipynb"):
+    notebook = os.path.abspath(name) if name.endswith(OWN_SUFFIXES) else name
+    if base in sets and not name.endswith(OWN_SUFFIXES):
         entry = sets[base]
-    elif Job(name, name).file.is_file():
-        base, point, entry = Path(name).stem, "", {"notebook": name}
+    elif Job(name, notebook).file.is_file():
+        base, point, entry = Path(name).stem, "", {"notebook": notebook}
     else:
         raise ValueError(f"Unknown run {name!r}.{specs.suggestion(name, [*sets, *groups])}")
     if unknown := entry.keys() - {"notebook", "parameters", "grid", "supports"}:

@@ -11,17 +11,18 @@ import threading
 from multiprocessing import forkserver
 from multiprocessing.context import ForkServerProcess
 from typing import Any
-from unittest.mock import patch
 
 from jupyter_client.manager import AsyncKernelManager
 from jupyter_client.provisioning import LocalProvisioner
+
+from atrlib import workbench
 
 
 def start_server() -> None:
     """Return at once, while the server imports."""
     forkserver.set_forkserver_preload(["atrlib.runs.preloading"])
     # A user's signal.py must not be imported in Python's place, and the debugger must keep quiet.
-    with patch.dict(os.environ, PYTHONSAFEPATH="1", PYDEVD_DISABLE_FILE_VALIDATION="1"):
+    with workbench.environment({"PYTHONSAFEPATH": "1", "PYDEVD_DISABLE_FILE_VALIDATION": "1"}):
         forkserver.ensure_running()
 
 

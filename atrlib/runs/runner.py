@@ -2,9 +2,9 @@
 
 import json
 import logging
-import os
 import re
 import shutil
+import subprocess
 import sys
 import time
 from collections.abc import Sequence
@@ -60,7 +60,7 @@ def time_left(expected: Sequence[float | None], spent: Sequence[float]) -> str:
 
 
 def published_index(results: workbench.PathLike | None = None) -> dict[str, dict[str, Any]]:
-    file = workbench.results_folder(results) / "published.toml"
+    file = workbench.published_folder(results) / "published.toml"
     return workbench.read_toml(file) if file.exists() else {}
 
 
@@ -84,38 +84,22 @@ def _start_launcher() -> dict[str, Any]:
 
 
 def _run(job: Job, launching: dict[str, Any]) -> Result:
-    import papermill
-
-    logging.getLogger("papermill").setLevel(logging.ERROR)
     started, resolved = time.perf_counter(), job.resolved()
+    given = {name: resolved[name] for name in job.parameters}
     results = workbench.results_folder(resolved.get("results")).resolve()
     earlier = {file.parent for file in results.glob("*/*/run.json")}
     with TemporaryDirectory() as scratch:
         executed, receipt = Path(scratch, "notebook.ipynb"), Path(scratch, "receipt")
         receipt.touch()
-        os.environ[receipts.VARIABLE] = str(receipt)
-        try:
-            papermill.execute_notebook(
-                _unformatted(job.file),
-                _unformatted(executed),
-                {name: resolved[name] for name in job.parameters},
-                progress_bar=False,
-                request_save_on_cell_execute=False,
-                log_output=True,
-                stdout_file=sys.stdout,
-                stderr_file=sys.stderr,
-                extra_arguments=["--log-level=ERROR", "--HistoryManager.enabled=False"],
-                **launching,
-            )
-        except papermill.PapermillExecutionError:
-            _copy(executed, _private_file(job, "failed", ".ipynb"))
-            raise
-        finally:
-            del os.environ[receipts.VARIABLE]
+        described = json.dumps({"notebook": job.notebook, "parameters": given})
+        with workbench.environment({receipts.RECEIPT: str(receipt), receipts.JOB: described}):
+            if job.file.suffix == ".py":
+                subprocess.run([sys.executable, job.file], cwd=job.working_folder, check=True)
+            else:
+                _execute(job, given, executed, launching)
         runs = receipts.read(receipt)
-        for run in runs[-1:]:
-            if not (run / "notebook.ipynb").exists():
-                _copy(executed, run / "notebook.ipynb")
+        if runs and executed.exists() and not (runs[-1] / executed.name).exists():
+            _copy(executed, runs[-1] / executed.name)
     reused = bool(runs) and earlier.issuperset(runs)
     seconds = time.perf_counter() - started
     if reused:  # The time worth keeping is that of the work itself.
@@ -125,6 +109,29 @@ def _run(job: Job, launching: dict[str, Any]) -> Result:
         with workbench.written_aside(_private_file(job, "receipts", ".json")) as draft:
             draft.write_text(json.dumps(kept), encoding="utf-8")
     return Result(job, runs, "up to date" if reused else "done")
+
+
+def _execute(job: Job, given: dict[str, Any], executed: Path, launching: dict[str, Any]) -> None:
+    import papermill
+
+    logging.getLogger("papermill").setLevel(logging.ERROR)
+    try:
+        papermill.execute_notebook(
+            _unformatted(job.file),
+            _unformatted(executed),
+            given,
+            cwd=job.working_folder,
+            progress_bar=False,
+            request_save_on_cell_execute=False,
+            log_output=True,
+            stdout_file=sys.stdout,
+            stderr_file=sys.stderr,
+            extra_arguments=["--log-level=ERROR", "--HistoryManager.enabled=False"],
+            **launching,
+        )
+    except papermill.PapermillExecutionError:
+        _copy(executed, _private_file(job, "failed", ".ipynb"))
+        raise
 
 
 def _unformatted(path: Path) -> str:
