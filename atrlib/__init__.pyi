@@ -17,6 +17,7 @@ from .features import localise as localise
 from .features import saliency_map as saliency_map
 from .features import salient_mask as salient_mask
 from .features import sift_keypoints as sift_keypoints
+from .features import twins as twins
 from .methods import load_model as load_model
 from .methods import method as method
 from .methods import save_model as save_model

@@ -17,16 +17,16 @@ SHOWN_CHANGES = 20
 
 def data(arguments: Arguments) -> int:
     """Show a data set's chips by class, serial and angle, and the protocols it can serve."""
-    from atrlib.data import fetching, loading, survey
+    from atrlib.data import fetching, loading, manifests, survey
 
-    present = [name for name in loading.FETCHED if (workbench.data_folder() / name).exists()]
+    present = [name for name in manifests.names() if (workbench.data_folder() / name).exists()]
     for source in [arguments.path] if arguments.path else present or ["mstar"]:
         chips = atrlib.load(source)
         print(
             f"{source}: {len(chips):,} {chips.origin} chips of {chips.shape[1]} x {chips.shape[2]}\n"
         )
         print(survey.inventory(chips).to_string(), "", *survey.protocol_report(chips), sep="\n")
-        if source in loading.FETCHED:
+        if source in manifests.names() and "folders" in manifests.read(source):
             manifest = workbench.manifest(source)
             wrong = fetching.differences(loading.locate(source), manifest)
             total, absent = len(manifest["folders"]), list(wrong.values()).count("absent")

@@ -9,20 +9,19 @@ import numpy as np
 import xarray as xr
 
 from atrlib import parallel, workbench
-from atrlib.data import names
+from atrlib.data import manifests, names
 from atrlib.data.chips import MISSING, centred, make_chips
 from atrlib.data.formats import MAX_SIDE, decode
 from atrlib.data.sources import Source, open_source
 
 SIMULATED = "isar-sim"
-FETCHED = ("mstar", "mstar-linear")
 MSTAR_SIDE = 128
 MAX_PIXELS = 16 * 1024**3 // 4  # 16 GB of float32.
 
 
 def locate(source: workbench.PathLike) -> Path:
     """The folder or file that a data set's name, or a path, stands for."""
-    named = source in FETCHED
+    named = source in manifests.names()
     location = workbench.data_folder() / source if named else Path(source).expanduser()
     if location.exists():
         return location
@@ -31,7 +30,7 @@ def locate(source: workbench.PathLike) -> Path:
             f"There is no {source} data in {location.parent}. Fetch the public copy with "
             f"`make data` (or `atrlib fetch {source}`), or set ATRLIB_DATA to the folder above yours."
         )
-    known = ", ".join([*FETCHED, SIMULATED])
+    known = ", ".join(manifests.names())
     raise FileNotFoundError(f"{source} is neither a file, a folder nor a data set ({known}).")
 
 
@@ -56,13 +55,23 @@ def load(
     """
     shape = None if size is None else _checked_shape(size)
     source = default_data() if source == "auto" else source
-    if source == SIMULATED:
+    manifest = manifests.read(str(source)) if source in manifests.names() else {}
+    stated: dict[str, Any] = {"manifest": source} if manifest else {}
+    if manifest.get("twin_free"):
+        stated["twin_free"] = 1
+    if manifest.get("generated"):
         from atrlib.data.simulation import simulate
 
-        return simulate(shape=shape, keep_phase=complex)
+        return simulate(shape=shape, keep_phase=complex).assign_attrs(stated)
 
     location = locate(source)
     with open_source(location) as files:
+        files.facts[:] = [
+            fact
+            for fact in files.facts
+            if fact["path"] not in manifest.get("leave_out", ())
+            and fact["path"].endswith(manifest.get("pattern", "").rpartition("*")[2])
+        ]
         if not files.facts:
             raise ValueError(
                 " ".join([f"{location} holds no chips that can be read.", *files.notes[:1]])
@@ -88,12 +97,12 @@ def load(
         )
     for note in notes:
         warnings.warn(note, stacklevel=2)
-    name = source if source in FETCHED else location.resolve().name
+    name = source if source in manifests.names() else location.resolve().name
     pixels = _stack(images, shape, np.complex64 if complex else np.float32)
     about = {"data": name, "origin": "measured", "location": str(location.resolve())}
     if any(fact.get("simulated") for fact in files.facts):
         about["origin"] = "simulated"
-    return make_chips(pixels, files.facts, notes="\n".join(notes), **about)
+    return make_chips(pixels, files.facts, notes="\n".join(notes), **about | stated)
 
 
 def _checked_shape(size: Any) -> tuple[int, int]:

@@ -1,4 +1,4 @@
-"""Training and test sets: the MSTAR protocols, a copy's own folders, and drawn splits."""
+"""Training and test sets: a manifest's protocols, a copy's own folders, and drawn splits."""
 
 import warnings
 from typing import Any
@@ -7,11 +7,11 @@ import numpy as np
 import xarray as xr
 
 from atrlib import identity, workbench
+from atrlib.data import manifests
 from atrlib.data.chips import coordinate
+from atrlib.data.drawing import draw_folds, draw_training, groups
 
-DRAWN = ("random", "aspect-blocks")
-TRAINING_SHARE = 780 / 1944  # Karine et al.'s, on their ISAR set.
-BLOCKS_PER_CLASS = 4
+DRAWN = ("random", "aspect-blocks", "five-fold")
 # What a train or test folder of an MSTAR copy holds when no folder names the angle.
 _USUAL_DEPRESSION = {"train": 17, "test": 15}
 
@@ -19,7 +19,10 @@ Row = dict[str, Any]
 
 
 def protocols() -> dict[str, dict[str, Any]]:
-    return workbench.manifest("protocols")
+    found = workbench.manifest("protocols")
+    for name in manifests.names():
+        found |= manifests.read(name).get("protocols", {})
+    return found
 
 
 def check_protocol(name: str) -> None:
@@ -31,19 +34,25 @@ def check_protocol(name: str) -> None:
 def split(
     chips: xr.DataArray, protocol: str = "auto", train_size: int | None = None, seed: int = 0
 ) -> tuple[xr.DataArray, xr.DataArray]:
-    """Return the training and test chips of a protocol, and warn if their counts are not its own.
-
-    `train_size` (a number of chips) and `seed` apply to "random" and "aspect-blocks". "auto" is
-    "soc" for a whole MSTAR copy, else "folders" if there are any, else "random".
-    """
+    """Return the training and test chips of a protocol, and warn if their counts are not its own."""
     check_protocol(protocol)
     if protocol == "auto":
         protocol = _suited_protocol(chips)
-    if protocol in DRAWN:
-        training = draw_training(chips, protocol, train_size, identity.seeded(seed, protocol))
+    rules = protocols().get(protocol, {})
+    if "labels" in rules:
+        chips = chips[np.isin(coordinate(chips, "label"), rules["labels"])]
+    kind = rules.get("draw", protocol)
+    if train_size is not None and kind not in ("random", "aspect-blocks"):
+        raise ValueError(f"train_size applies to random and aspect-blocks, not to {protocol}.")
+    chips = chips.drop_vars(["twin", "fold"], errors="ignore")
+    if kind in DRAWN:
+        chips, rng = chips.assign_coords(twin=("chip", groups(chips))), identity.seeded(seed, kind)
+        if kind == "five-fold":
+            chips = chips.assign_coords(fold=("chip", draw_folds(chips, 5, rng)))
+            training = chips.fold.values != 0
+        else:
+            training = draw_training(chips, kind, train_size, rng)
         sides = [training, ~training]
-    elif train_size is not None:
-        raise ValueError(f"train_size applies to {' and '.join(DRAWN)}, not to {protocol}.")
     elif protocol == "folders":
         sides = [_in_subset(chips, "train"), _in_subset(chips, "test")]
     else:
@@ -68,7 +77,7 @@ def select(chips: xr.DataArray, protocol: str) -> list[np.ndarray]:
     sides = []
     for side in ("train", "test"):
         chosen = np.zeros(len(chips), dtype=bool)
-        for row in rows[side]:
+        for row in rows.get(side, ()):
             # A copy that holds just one other serial of a class is usable, though not standard.
             named = {
                 r.get("serial") for r in rows["train"] + rows["test"] if r["label"] == row["label"]
@@ -87,57 +96,29 @@ def deviations(train: xr.DataArray, test: xr.DataArray, protocol: str) -> list[s
         if not (rows := protocols().get(protocol, {}).get(side)):
             continue
         labels, untold = coordinate(chips, "label"), coordinate(chips, "serial") == ""
-        groups: dict[str, tuple[int, np.ndarray]] = {}
+        counted: dict[str, tuple[int, np.ndarray]] = {}
         for row in rows:
             # Serials that the copy does not tell apart can only be counted together.
             serial = "" if untold[labels == row["label"]].any() else row.get("serial", "")
             name = f"{row['label']} {serial}".strip() + f" at {row['depression']}\N{DEGREE SIGN}"
-            expected, members = groups.get(name, (0, np.zeros(len(chips), dtype=bool)))
-            groups[name] = expected + row["chips"], members | _matches(chips, row, side)
-        for name, (expected, members) in groups.items():
+            expected, members = counted.get(name, (0, np.zeros(len(chips), dtype=bool)))
+            counted[name] = expected + row["chips"], members | _matches(chips, row, side)
+        for name, (expected, members) in counted.items():
             if excess := members.sum() - expected:
                 kind = "extra" if excess > 0 else "missing"
                 found.append(
                     f"{side} {name} has {members.sum()} of {expected} ({abs(excess)} {kind})"
                 )
-        others = ~np.any([members for _, members in groups.values()], axis=0)
+        others = ~np.any([members for _, members in counted.values()], axis=0)
         names = np.char.add(np.char.add(labels.astype(str), " "), coordinate(chips, "serial"))
         for name, count in zip(*np.unique(names[others], return_counts=True), strict=True):
             found.append(f"{side} has {count} extra chips of {name.strip()}")
     return found
 
 
-def draw_training(
-    chips: xr.DataArray, kind: str, size: int | None, rng: np.random.Generator
-) -> np.ndarray:
-    """Mark `size` chips, shared among the classes in proportion, scattered or in runs of aspect."""
-    size = round(TRAINING_SHARE * len(chips)) if size is None else size
-    _, classes, counts = np.unique(
-        coordinate(chips, "label"), return_inverse=True, return_counts=True
-    )
-    if not len(counts) <= size < len(chips):
-        raise ValueError(f"train_size must be from {len(counts)} to {len(chips) - 1}, not {size}.")
-    azimuths = coordinate(chips, "azimuth")
-    if kind == "aspect-blocks" and np.isnan(azimuths).any():
-        raise ValueError("aspect-blocks needs the azimuth of every chip, which these files lack.")
-
-    shares = (size - len(counts)) * (counts - 1) / (counts - 1).sum()
-    quotas = 1 + shares.astype(int)
-    quotas[np.lexsort((rng.random(len(counts)), -(shares % 1)))[: size - quotas.sum()]] += 1
-    training, turn = np.zeros(len(chips), dtype=bool), rng.random()
-    for index, quota in enumerate(quotas):
-        members = np.flatnonzero(classes == index)
-        if kind == "random":
-            training[rng.choice(members, quota, replace=False)] = True
-        else:
-            # All classes train on the same aspects, so that the aspect tells nothing of the class.
-            members = np.roll(members[np.argsort(azimuths[members])], int(turn * len(members)))
-            phase = np.arange(len(members)) * BLOCKS_PER_CLASS % len(members)
-            training[members[np.argsort(phase, kind="stable")[:quota]]] = True
-    return training
-
-
 def _suited_protocol(chips: xr.DataArray) -> str:
+    if usual := manifests.of(chips).get("protocol"):
+        return usual
     labels = coordinate(chips, "label")
     if all(len(set(labels[side])) == 10 for side in select(chips, "soc")):
         return "soc"

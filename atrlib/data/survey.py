@@ -34,7 +34,7 @@ def protocol_report(chips: xr.DataArray) -> list[str]:
             lines.append(f"{name:<23} {len(train):>5} / {len(test):<5} {verdict}")
     for name in ("folders", *protocols.DRAWN):
         try:
-            train, test = protocols.split(facts, name)
+            train, test = protocols.split(facts.assign_attrs(twin_free=1), name)
         except ValueError:
             continue
         lines.append(f"{name:<23} {len(train):>5} / {len(test)}")

@@ -9,7 +9,7 @@ import numpy as np
 import xarray as xr
 
 from atrlib import identity, parallel, specs
-from atrlib.data.protocols import draw_training
+from atrlib.data.drawing import draw_training
 from atrlib.evaluation import degradations
 
 Sets = tuple[xr.DataArray, xr.DataArray]

@@ -6,6 +6,7 @@ from atrlib.features.localisation import centre_of_mass, localise, orientation
 from atrlib.features.saliency import saliency_map, salient_mask
 from atrlib.features.scaling import grey_levels
 from atrlib.features.segmentation import segment
+from atrlib.features.twins import twins
 
 __all__ = [
     "FractalCode",
@@ -21,4 +22,5 @@ __all__ = [
     "salient_mask",
     "segment",
     "sift_keypoints",
+    "twins",
 ]
