@@ -1,10 +1,13 @@
 import os
 import subprocess
 import sys
+from functools import cache
 
 import numpy as np
 import pytest
 from numba.core.codegen import get_host_cpu_features
+from scipy import sparse
+from scipy.linalg import null_space
 
 from atrlib import sparse_code
 from atrlib.solvers import Dictionary, InfeasibleError, duality_gap, scan
@@ -89,6 +92,20 @@ def test_tiny_epsilon_agrees_with_linear_programming(family, epsilon, either_sea
     both_signs = np.vstack([atoms, -atoms]).T
     optima = [linprog(np.ones(2 * len(atoms)), A_eq=both_signs, b_eq=y).fun for y in signals]
     np.testing.assert_allclose(abs(codes).sum(axis=1), optima, rtol=1e-6, atol=1e-6)
+    assert np.abs(duality_gap(signals, atoms, codes, epsilon)).max() < 1e-6
+
+
+@pytest.mark.parametrize("kind", [np.float32, np.float64])
+def test_atoms_of_vastly_different_norms(kind, either_search):
+    """The three long atoms cost nothing, so the rest is the problem with their span taken out."""
+    for rng in map(np.random.default_rng, range(5)):
+        long, short = 1e6 * gaussian(rng, 3, 21), 1e-6 * gaussian(rng, 297, 21)
+        atoms, signals = np.vstack([long, short]).astype(kind), gaussian(rng, 3, 21)
+        codes = sparse_code(signals, atoms, 0.1)
+        assert np.linalg.norm(signals - codes @ atoms, axis=1).max() <= 0.1 * (1 + 1e-7)
+        rest = null_space(atoms[:3].astype(float))
+        expected = 1e6 * sparse_code(signals @ rest, 1e6 * (atoms[3:] @ rest), 0.1, "cvxpy")
+        np.testing.assert_allclose(abs(codes).sum(axis=1), abs(expected).sum(axis=1), rtol=1e-5)
 
 
 @pytest.mark.parametrize("family", FAMILIES)
@@ -108,6 +125,8 @@ def test_an_orthonormal_dictionary_soft_thresholds():
 def test_the_gap_exposes_a_code_that_is_not_optimal():
     signals, atoms = problem(gaussian, 0)
     assert duality_gap(signals, atoms, sparse_code(signals, atoms, 0.2), 0.3).min() > 0.01
+    worse = sparse.csr_array(signals @ np.linalg.pinv(atoms))
+    assert duality_gap(signals, atoms, worse, 0).min() > 0.01
 
 
 def test_a_signal_within_epsilon_of_zero_has_an_empty_code():
@@ -172,6 +191,27 @@ def test_the_scan_bounds_every_atom_that_it_leaves_out(family):
         for row, correlations in enumerate(exact):
             assert (np.delete(correlations, lists[row, : lengths[row]]) <= bounds[row]).all()
             assert correlations[best[row]] == pytest.approx(correlations.max(), rel=1e-12)
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_the_plain_scan_takes_over_with_the_same_answers(family, monkeypatch):
+    def missing(*_):
+        raise AttributeError("numba has changed")
+
+    monkeypatch.setattr("atrlib.solvers.dictionary.FEW_ATOMS", 0)
+    signals, atoms = problem(family, 2)
+    fast = sparse_code(signals, atoms)
+    monkeypatch.setattr(scan, "_scan", missing)
+    monkeypatch.setattr(scan, "_scan_compiles", cache(scan._scan_compiles.__wrapped__))
+    with pytest.warns(UserWarning, match="numba has changed"):
+        plain = sparse_code(signals, atoms)
+    np.testing.assert_allclose(plain @ atoms, fast @ atoms, atol=1e-6)
+    np.testing.assert_allclose(abs(plain).sum(axis=1), abs(fast).sum(axis=1), rtol=1e-7)
+    test_the_scan_bounds_every_atom_that_it_leaves_out(family)
+
+
+def test_the_fast_scan_compiles_with_this_numba():
+    assert scan._scan_compiles()
 
 
 @pytest.mark.parametrize("features", ["", "+avx2"])

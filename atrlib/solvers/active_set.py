@@ -125,9 +125,10 @@ def _entering(
         return -1, 0.0, 0
     for j in range(len(residual)):
         rough[j] = residual[j] * (1 / length)
-    limit = penalty * (1 + TOLERANCE) / length + 10 * NOISE * largest_norm
+    limit = penalty * (1 + TOLERANCE) / length
     precision = np.finfo(rough.dtype)
     doubt = (len(rough) + 2) * (precision.eps * largest_norm + precision.tiny)
+    doubt += 10 * NOISE * largest_norm
 
     listed, cut = followed[:count], limit
     strongest = _price(atoms, listed, rough, prices)
@@ -138,7 +139,7 @@ def _entering(
             strongest = 0.0
             for i in range(len(listed)):
                 if abs(prices[i]) >= limit - doubt:
-                    prices[i] = _dot(atoms[listed[i]], residual) / length
+                    prices[i] = _exact_price(atoms[listed[i]], residual, length, limit)
                     strongest = max(strongest, abs(prices[i]))
             if strongest <= limit:
                 return -1, 0.0, 0
@@ -152,6 +153,18 @@ def _entering(
         followed[count] = listed[i]
         count += abs(prices[i]) >= cut
     return atom, prices[best], count
+
+
+@inner_kernel
+def _exact_price(atom: np.ndarray, residual: np.ndarray, length: float, limit: float) -> float:
+    """The atom's correlation, or just `limit` if it is past that by its own rounding error alone."""
+    price = _dot(atom, residual) / length
+    if abs(price) <= limit:
+        return price
+    squares = 0.0
+    for j in range(len(atom)):
+        squares += np.float64(atom[j]) ** 2
+    return price if abs(price) > limit + 10 * NOISE * squares**0.5 else limit
 
 
 @inner_kernel

@@ -1,6 +1,7 @@
 """The public entry to the solvers, and the certificate that judges any of them."""
 
 from functools import partial
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -21,9 +22,26 @@ def sparse_code(
 ) -> sparse.csr_array:
     """Solve min ||x||_1 subject to ||y - x @ dictionary||_2 <= epsilon for each signal y.
 
-    `signals` is (signals, dimensions) and `dictionary` is (atoms, dimensions); neither is
-    normalised here. Returns the (signals, atoms) codes, optimal over the whole dictionary.
-    Raises InfeasibleError if a signal lies further than epsilon from the span of the atoms.
+    Parameters
+    ----------
+    signals
+        (signals, dimensions), or one signal. They are not normalised here.
+    dictionary
+        (atoms, dimensions), not normalised either. A `Dictionary` saves preparing it each time.
+    epsilon
+        The largest residual, in the signals' units.
+    solver
+        "active-set", or "cvxpy" for the slow reference.
+
+    Returns
+    -------
+    The sparse (signals, atoms) codes, optimal over the whole dictionary. A signal further than
+    epsilon from the span of the atoms raises InfeasibleError.
+
+    Examples
+    --------
+    >>> sparse_code([3.0, -2.0, 0.5], np.eye(3), epsilon=1.5).toarray()
+    array([[ 2., -1.,  0.]])
     """
     rows = as_rows(np.atleast_2d(signals) if np.ndim(signals) == 1 else signals, "signals")
     row_norms(rows, "signals")
@@ -55,15 +73,29 @@ def duality_gap(
 ) -> np.ndarray:
     """Return for each code (||x||_1 - a lower bound on the optimum) / ||x||_1, in float64.
 
-    The bound is the dual objective y.u - epsilon ||u|| at u = r / max|Ar|, for the residual r.
-    It says nothing of feasibility: a code whose residual exceeds epsilon can have a negative gap.
+    Any u with max|Au| <= 1 gives the bound y.u - epsilon ||u||. Two are tried: the residual, and
+    the u that correlates with the code's atoms by their signs, which serves where epsilon is so
+    small that the residual is rounding error. It says nothing of feasibility: a code whose residual
+    exceeds epsilon can have a negative gap.
     """
     signals, atoms = np.asarray(signals, dtype=float), np.asarray(atoms, dtype=float)
-    residuals = signals - codes @ atoms
-    peaks = np.concatenate(
-        [np.abs(residuals[i : i + 64] @ atoms.T).max(axis=1) for i in range(0, len(signals), 64)]
+    codes = sparse.csr_array(codes)
+    from_signs = np.zeros_like(signals)
+    for row, (start, end) in enumerate(pairwise(codes.indptr)):
+        used, signs = atoms[codes.indices[start:end]], np.sign(codes.data[start:end])
+        from_signs[row] = np.linalg.lstsq(used, signs)[0]
+    bound = np.maximum(
+        _dual_bound(signals, atoms, signals - codes @ atoms, epsilon),
+        _dual_bound(signals, atoms, from_signs, epsilon),
     )
-    dual = (signals * residuals).sum(axis=1) - epsilon * np.linalg.norm(residuals, axis=1)
-    bound = np.divide(dual.clip(0), peaks, out=np.zeros_like(dual), where=peaks > 0)
     primal = abs(codes).sum(axis=1)
     return (primal - bound) / np.maximum(np.maximum(primal, bound), np.finfo(float).tiny)
+
+
+def _dual_bound(
+    signals: np.ndarray, atoms: np.ndarray, directions: np.ndarray, epsilon: float
+) -> np.ndarray:
+    blocks = (directions[start : start + 64] for start in range(0, len(directions), 64))
+    peaks = np.concatenate([np.abs(block @ atoms.T).max(axis=1) for block in blocks])
+    dual = (signals * directions).sum(axis=1) - epsilon * np.linalg.norm(directions, axis=1)
+    return np.divide(dual.clip(0), peaks, out=np.zeros_like(dual), where=peaks > 0)

@@ -4,13 +4,14 @@ The scan only nominates atoms. Whatever it leaves out is proved to lie under a b
 it nominates is priced again in float64, so rounding never reaches an answer.
 """
 
+import warnings
+from functools import cache
+from math import ceil
 from typing import Any, NamedTuple
 
 import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
-from numba.cpython.unsafe.numbers import trailing_zeros
 from numba.extending import intrinsic
 
 from atrlib.compiled import kernel
@@ -39,7 +40,9 @@ def pack(atoms: np.ndarray, largest_norm: float) -> Tiles:
     largest_entry = max(float(atoms.max()), -float(atoms.min()))
     # Equal norms for atoms and vectors share the 16 bits with the least total error.
     scale = min(LARGEST**0.5 / largest_norm, (OFFSET - 1) / largest_entry) if largest_norm else 1.0
-    data = np.full((-(-count // TILE), -(-dimensions // QUAD), TILE, QUAD), OFFSET, dtype=np.uint8)
+    data = np.full(
+        (ceil(count / TILE), ceil(dimensions / QUAD), TILE, QUAD), OFFSET, dtype=np.uint8
+    )
     norm, error = _round_atoms(atoms, scale, data)
     return Tiles(data, count, scale, max(norm, 1.0), error)
 
@@ -53,7 +56,7 @@ def nominate(
     for each row a bound on the |correlation| of every atom that is not listed.
     """
     count = len(vectors)
-    padded = -(-count // GROUP) * GROUP
+    padded = ceil(count / GROUP) * GROUP
     rounded = np.zeros((padded, QUAD * tiles.data.shape[1]), dtype=np.int8)
     starts = np.zeros(padded, dtype=np.int16)
     scales, errors = _round_vectors(vectors, tiles.norm, tiles.error, rounded, starts)
@@ -63,9 +66,42 @@ def nominate(
     limits[:count] = np.clip(np.floor(floors * scales - errors) - 1, -1, LARGEST)
     lists = np.empty((padded, 2 * wanted), dtype=np.int32)
     lengths = np.zeros(padded, dtype=np.int64)
-    _scan(tiles.data, tiles.atoms, rounded, starts, limits, lists, np.empty_like(lists), lengths)
+    if _scan_compiles():
+        _scan(
+            tiles.data, tiles.atoms, rounded, starts, limits, lists, np.empty_like(lists), lengths
+        )
+    else:
+        _scan_plainly(tiles, rounded, limits, lists, lengths)
     limits = limits[:count]
     return lists, lengths, np.where(limits < 0, -np.inf, (limits + errors) / scales)
+
+
+@cache
+def _scan_compiles() -> bool:
+    """`_correlate` rests on private parts of numba, which can go in any way in any release."""
+    data, rounded = np.zeros((0, 1, TILE, QUAD), np.uint8), np.zeros((0, QUAD), np.int8)
+    shorts, lists = np.zeros(0, np.int16), np.zeros((0, 2), np.int32)
+    try:
+        _scan(data, 0, rounded, shorts, shorts, lists, lists, np.zeros(0, np.int64))
+    except Exception as error:
+        message = f"This numba cannot compile the fast scan, so sparse coding is slower: {error}"
+        warnings.warn(message, stacklevel=1)
+        return False
+    return True
+
+
+def _scan_plainly(
+    tiles: Tiles, rounded: np.ndarray, limits: np.ndarray, lists: np.ndarray, lengths: np.ndarray
+) -> None:
+    """What `_scan` does, in NumPy. float32 holds these sums exactly."""
+    atoms = tiles.data.swapaxes(1, 2).reshape(-1, rounded.shape[1])[: tiles.atoms]
+    atoms, wanted = atoms - np.float32(OFFSET), lists.shape[1] // 2
+    for first in range(0, len(rounded), TILE):
+        for row, strengths in enumerate(np.abs(rounded[first : first + TILE] @ atoms.T), first):
+            if len(above := strengths[strengths > limits[row]]) > wanted:
+                limits[row] = np.partition(above, -wanted - 1)[-wanted - 1]
+            listed = np.flatnonzero(strengths > limits[row])
+            lists[row, : len(listed)], lengths[row] = listed, len(listed)
 
 
 @kernel
@@ -144,7 +180,7 @@ def _scan(
             for half in range(2):
                 bits = hits[half]
                 while bits:
-                    bit = np.int64(trailing_zeros(bits)) + 2 * TILE * half
+                    bit = _trailing_zeros(bits) + 2 * TILE * half  # type: ignore[call-arg]
                     bits &= bits - 1
                     member, lane = bit >> 5, bit & (TILE - 1)
                     row = first + member
@@ -182,6 +218,14 @@ def _keep_best_half(
 
 
 @intrinsic
+def _trailing_zeros(_: Any, bits: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.cttz(arguments[0], ir.IntType(1)(0))
+
+    return bits(bits), generate
+
+
+@intrinsic
 def _correlate(
     _: Any, data: Any, tile: Any, rounded: Any, first: Any, starts: Any, limits: Any, values: Any
 ) -> Any:
@@ -189,6 +233,8 @@ def _correlate(
 
     LLVM does not vectorise byte products this well from a loop, so the vectors are spelt out.
     """
+    from numba.core import cgutils
+
     signature = types.UniTuple(types.int64, 2)(data, tile, rounded, first, starts, limits, values)
     byte, short, word, long = (ir.IntType(bits) for bits in (8, 16, 32, 64))
     shorts = ir.VectorType(short, 16)
