@@ -4,10 +4,12 @@ from .data import load as load
 from .data import read_returns as read_returns
 from .data import split as split
 from .data import with_azimuths as with_azimuths
+from .estimators.trained import frozen as frozen
 from .evaluation import condition as condition
 from .evaluation import confusion as confusion
 from .evaluation import evaluate as evaluate
 from .evaluation import paired_test as paired_test
+from .evaluation import read_predictions as read_predictions
 from .evaluation import select as select
 from .evaluation import summarise as summarise
 from .features import fractal_decode as fractal_decode

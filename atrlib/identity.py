@@ -1,20 +1,15 @@
-"""Digests that change whenever the data, the settings or the computing code do."""
+"""Digests and descriptions that name everything which made a result, or say that they cannot."""
 
 import dataclasses
 import functools
 import hashlib
-import inspect
 import json
 import os
 import sys
-import sysconfig
-from collections.abc import Iterator
-from importlib import import_module
+from importlib import import_module, metadata
 from pathlib import Path
-from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
-import joblib
 import numpy as np
 
 from atrlib.workbench import PACKAGE
@@ -22,7 +17,6 @@ from atrlib.workbench import PACKAGE
 NUMERICAL_LIBRARIES = ("numpy", "scipy", "numba", "cv2", "sklearn")
 LONGEST_SPELT_OUT = 100  # A longer list or dict is described by its digest.
 _NOT_COMPUTING = ("figures", "runs", "template", "cli.py", "__init__.py")
-_INSTALLED = tuple(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib"))
 
 
 def digest(*parts: Any, algorithm: Any = hashlib.sha256) -> str:
@@ -60,85 +54,83 @@ def environment() -> dict[str, str]:
     return {"code": CODE_DIGEST, **versions}
 
 
-def describe(value: Any) -> Any:
-    """Turn an estimator, condition or function into JSON, with a digest of any user's code in it."""
-    return _describe(value, set())
+class Description:
+    """An estimator, condition or function as `json`, and whether that is `complete`.
+
+    It is complete if it holds only literals, and code that atrlib or an installed package ships.
+    Users' code, fitted state and files are named but never looked into: no inspection finds all
+    that they depend on.
+    """
+
+    def __init__(self, value: Any) -> None:
+        self.complete = True
+        self.json = self._describe(value)
+
+    def _describe(self, value: Any) -> Any:
+        match value:
+            case np.generic():
+                return self._describe(value.item())
+            case None | bool() | int() | float() | str():
+                return value
+            case np.ndarray() if value.dtype != object:
+                return {"digest": digest(value)}
+            case list() | tuple() | range():
+                return _shortened([self._describe(item) for item in value])
+            case dict():
+                return _shortened({str(key): self._describe(item) for key, item in value.items()})
+            case functools.partial():
+                return self._describe([value.func, value.args, value.keywords])
+            case type():
+                return self._code(value)
+        if hasattr(value, "get_params"):
+            return self._estimator(value)
+        if dataclasses.is_dataclass(value):
+            fields = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+            return self._describe({"class": type(value), **fields})
+        if callable(value) and hasattr(value, "__name__"):
+            return self._code(value)
+        self.complete = False
+        return {"class": self._code(type(value))}
+
+    def _estimator(self, estimator: Any) -> dict[str, Any]:
+        kind, settings = type(estimator), estimator.get_params(deep=False)
+        described = self._describe({"class": kind, **settings})
+        if hasattr(estimator, "libraries"):  # Beyond those of `environment`.
+            described["libraries"] = {name: metadata.version(name) for name in estimator.libraries}
+        names_a_file = any(isinstance(s, str) and os.path.exists(s) for s in settings.values())
+        # Whatever a new one lacks was learned, or set behind the settings' back.
+        if self.complete and (names_a_file or vars(estimator).keys() - vars(kind(**settings))):
+            self.complete = False
+        return described
+
+    def _code(self, code: Any) -> str:
+        module = getattr(code, "__module__", None) or ""
+        package, name = module.partition(".")[0], getattr(code, "__qualname__", code.__name__)
+        version = "" if package in ("atrlib", "builtins") else _installed(package)
+        # A lambda, a closure or a bound method holds more than its name tells.
+        if version is None or getattr(sys.modules.get(module), name, None) is not code:
+            self.complete = False
+        return f"{package}.{name} {version or ''}".strip()
 
 
-def is_users(file: str) -> bool:
-    """Whether a module's file is the user's own: neither atrlib's nor an installed package's."""
-    return file.endswith(".py") and not file.startswith((str(PACKAGE) + os.sep, *_INSTALLED))
+def _shortened(values: list | dict) -> Any:
+    return {"digest": digest(values)} if len(values) > LONGEST_SPELT_OUT else values
 
 
-def _describe(value: Any, seen: set[int]) -> Any:
-    if value is None or isinstance(value, bool | int | float | str):
-        return value
-    if isinstance(value, np.generic):
-        return _describe(value.item(), seen)
-    if isinstance(value, list | tuple | dict) and len(value) > LONGEST_SPELT_OUT:
-        items = value.items() if isinstance(value, dict) else value
-        return {"digest": digest([_describe(item, seen) for item in items])}
-    if isinstance(value, list | tuple | range):
-        return [_describe(item, seen) for item in value]
-    if isinstance(value, set | frozenset):
-        return sorted((_describe(item, seen) for item in value), key=str)
-    if isinstance(value, dict):
-        return {str(key): _describe(item, seen) for key, item in value.items()}
-    if isinstance(value, functools.partial):
-        return _describe([value.func, value.args, value.keywords], seen)
-    if isinstance(value, type | FunctionType | ModuleType):
-        return _describe_code(value, seen)
-    if inspect.ismethod(value):
-        return _describe([value.__func__, value.__self__], seen)
-    if hasattr(value, "__wrapped__"):
-        return _describe(value.__wrapped__, seen)
-    if hasattr(value, "get_params"):
-        return _describe({"class": type(value), **value.get_params(deep=False)}, seen)
-    if dataclasses.is_dataclass(value):
-        fields = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
-        return _describe({"class": type(value), **fields}, seen)
-    try:
-        content = joblib.hash(value)
-    except Exception:  # Locks, open files and the like, which hold no setting.
-        content = None
-    return {"class": _describe(type(value), seen), "digest": content}
+@functools.cache
+def _installed(package: str) -> str | None:
+    """The version and file digests of the distribution that a package was imported from, if any.
+
+    A script, a notebook and an editable installation have none.
+    """
+    file = getattr(sys.modules.get(package), "__file__", None)
+    for name in _distributions().get(package, []) if file else []:
+        distribution = metadata.distribution(name)
+        record = distribution.read_text("RECORD") or ""
+        listed = Path(str(file)).is_relative_to(base := str(distribution.locate_file("")))
+        if listed and f"\n{Path(str(file)).relative_to(base).as_posix()}," in f"\n{record}":
+            return f"{distribution.version} {digest(record)[:8]}"
+    return None
 
 
-def _describe_code(code: type | FunctionType | ModuleType, seen: set[int]) -> str:
-    module = code if isinstance(code, ModuleType) else sys.modules.get(code.__module__)
-    package = getattr(module, "__name__", "").partition(".")[0]
-    name = getattr(code, "__qualname__", code.__name__)
-    file = getattr(module, "__file__", None) or ""
-    in_notebook = package in ("__main__", "")
-    if not in_notebook and not is_users(file):
-        version = getattr(sys.modules.get(package), "__version__", "")
-        return f"{package}.{name}" + (f" {version}" if version and package != "atrlib" else "")
-    if id(code) in seen:
-        return name
-    seen.add(id(code))
-    return f"{name} {digest(_describe(list(_ingredients(code)), seen))[:16]}"
-
-
-def _ingredients(code: type | FunctionType | ModuleType) -> Iterator[Any]:
-    """What a user's code is made of. Bytecode serves because a notebook's cells have no file."""
-    if isinstance(code, ModuleType):
-        if file := getattr(code, "__file__", None):
-            yield digest(Path(file).read_bytes())
-        yield [
-            member for member in vars(code).values() if callable(member) or inspect.ismodule(member)
-        ]
-    elif isinstance(code, type):
-        yield code.__bases__
-        for name, member in vars(code).items():
-            member = getattr(member, "fget", getattr(member, "__func__", member))
-            if isinstance(member, FunctionType) or not name.startswith(("__", "_abc")):
-                yield name, member
-    else:
-        yield code.__defaults__, code.__kwdefaults__
-        yield [cell.cell_contents for cell in code.__closure__ or ()]
-        bodies = [code.__code__]
-        for body in bodies:
-            bodies += [item for item in body.co_consts if isinstance(item, CodeType)]
-            constants = [item for item in body.co_consts if not isinstance(item, CodeType)]
-            yield body.co_code.hex(), body.co_names, constants
-            yield [code.__globals__[name] for name in body.co_names if name in code.__globals__]
+_distributions = functools.cache(metadata.packages_distributions)

@@ -27,8 +27,15 @@ def parse(spec: str) -> tuple[str, list[Any], dict[str, Any]]:
 
 
 def split_list(text: str) -> list[str]:
-    """Split at the commas that are outside brackets."""
-    return [item.strip() for item in re.findall(r"(?:[^,(]|\([^)]*\))+", text) if item.strip()]
+    """Split at the commas that are outside brackets, and outside quotes within them."""
+    items, depth = [""], 0
+    for piece in re.findall(r"""(?<=[(\[{=,:\s])(?:'[^']*'|"[^"]*")|.""", text, re.DOTALL):
+        depth += (piece in ("(", "[", "{")) - (piece in (")", "]", "}"))
+        if piece == "," and depth <= 0:
+            items.append("")
+        else:
+            items[-1] += piece
+    return [item.strip() for item in items if item.strip()]
 
 
 def look_up(name: str, registry: Mapping[str, Callable], kind: str) -> Callable:

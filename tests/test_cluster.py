@@ -67,7 +67,7 @@ def test_a_worker_with_other_code_is_refused(cluster, tmp_path):
 
 
 def test_an_unreachable_scheduler_is_named(monkeypatch):
-    monkeypatch.setattr(parallel, "CLUSTER_TIMEOUT_SECONDS", 0.5)
+    monkeypatch.setattr("atrlib.cluster.TIMEOUT_SECONDS", 0.5)
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{deaf.getsockname()[1]}"

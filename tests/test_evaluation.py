@@ -6,13 +6,14 @@ from scipy import stats
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.metrics import balanced_accuracy_score
+from sklearn.neighbors import KNeighborsClassifier
 from sklearn.svm import SVC
 
 import atrlib
 from atrlib.estimators.base import Judgement
 from atrlib.estimators.control import CornerCorrelation
 from atrlib.evaluation import degradations
-from atrlib.evaluation.scores import wilson_interval
+from atrlib.evaluation.intervals import wilson_interval
 
 SEEN = []
 
@@ -58,7 +59,7 @@ def test_a_cheat_gains_nothing(toy, identical_pixels):
     )
     outside, inside = SEEN
     assert type(outside) is np.ndarray and outside.shape == (180, 64 * 64)
-    assert list(inside.coords) == ["depression"] and not inside.attrs
+    assert list(inside.coords) == ["depression", "geometry"] and not inside.attrs
 
 
 def test_bare_estimators_run_seeded_beside_ours(toy):
@@ -105,6 +106,64 @@ def test_noise_has_its_stated_strength(rng):
     assert stats.kstest(added, stats.rayleigh(scale=10).cdf).pvalue > 0.01
     assert np.mean(degradations.impulse(chip, rng, 0.1) != chip) == pytest.approx(0.1, abs=0.01)
     assert np.var((degradations.speckle(chip, rng, 4) / chip) ** 2) == pytest.approx(0.25, abs=0.01)
+
+
+@pytest.mark.parametrize(
+    "spec", ["gaussian(300)", "rayleigh(0)", "power(1)", "impulse(0)", "shift(0)"]
+)
+@pytest.mark.parametrize("units", [lambda c: c / 4000, lambda c: 20 * np.log10((c + 1) / 300)])
+def test_a_condition_returns_a_chip_in_its_own_units(toy, rng, spec, units):
+    _, changed = atrlib.condition(spec).apply(toy[0], test := units(toy[1]), rng)
+    np.testing.assert_allclose(changed, test, atol=1e-5 * float(abs(test).max()))
+
+
+def test_the_peak_of_the_noise_is_the_brightest_pixel_unless_told_otherwise(rng):
+    chip = np.full((200, 200), 1.0)
+    chip[0], chip[1, 0] = 2, 8
+    for peak, level in ("brightest", 8), ("saturated", 2):
+        noise = (degradations.gaussian(chip, rng, 40, peak) - chip)[2:]
+        assert noise.std() == pytest.approx(level / 100, rel=0.02)
+
+
+@pytest.mark.parametrize("spec", ["gaussian(10)", "shift(5)", "occlusion(0.5)", "target-only"])
+def test_conditions_ignore_padding_and_keep_bands_and_phase_together(toy, spec):
+    def changed(chips):
+        return atrlib.condition(spec).apply(toy[0], chips, np.random.default_rng(0))[1]
+
+    margins = {"row": 4, "col": (0, 9), "constant_values": 0}
+    np.testing.assert_array_equal(changed(toy[1].pad(**margins)), changed(toy[1]).pad(**margins))
+    bands = changed(xr.concat([toy[1] + 1, 1j * (toy[1] + 1)], "channel").transpose("chip", ...))
+    assert np.abs(bands[:, 1].real).max() < 1e-3
+    assert np.allclose(bands[:, 0].real, bands[:, 1].imag) == (spec != "gaussian(10)")
+
+
+def test_five_folds_are_pooled_and_a_twin_cannot_help(rng):
+    noise = toy_chips(seed=4, per_class=10).assign_attrs(twin_free=0)
+    noise[:] = rng.rayleigh(30, noise.shape)
+    chips = xr.concat([noise, noise * 2, noise**0.9], "chip")
+    nearest = KNeighborsClassifier(1, metric="cosine")
+    pooled = atrlib.evaluate(nearest, *atrlib.split(chips, "five-fold"))
+    assert pooled.tested.all() and np.bincount(pooled.fold).tolist() == [18] * 5
+    assert atrlib.summarise(pooled).accuracy.item() < 60 and not pooled.twinned.any()
+
+    with pytest.warns(UserWarning, match=r"twin in training.*\(15\)"):
+        summary = atrlib.summarise(atrlib.evaluate(nearest, chips[:30:2], chips[30:60])).iloc[0]
+    assert summary.twinned == 15 and summary.twin_free < 70
+    assert summary.accuracy == pytest.approx((100 + summary.twin_free) / 2)
+
+
+def test_the_audit_shows_a_leak_through_size_and_a_blind_control():
+    chips = toy_chips(seed=3, per_class=10)
+    for kind in 1, 2:
+        chips.values[10 * kind :, : 3 * kind] = 0
+    card = atrlib.audit("fractal-ssm", chips, parts=["robustness"])
+    clean = card.table().query("test == 'clean'").set_index("method")
+    assert clean.accuracy["size-control"] == 100 and clean.chance.iloc[0] == pytest.approx(100 / 3)
+    assert not card.blind_controls()
+    chips.values *= np.hypot(*np.ogrid[-32:32, -32:32]) < 26
+    assert "corners-control is blind" in str(
+        atrlib.audit("fractal-ssm", chips, parts=["robustness"])
+    )
 
 
 def test_scores_match_independent_references(toy):

@@ -150,3 +150,21 @@ def test_the_zoom_brings_targets_to_the_size_of_the_grid(rng, side, radius, zoom
     disc = np.hypot(*np.indices((side, side)) - side // 2) <= radius
     chips = np.where(disc, 30, 1) * rng.rayleigh(size=(8, side, side))
     assert suited_zoom(list(chips)) == pytest.approx(zoom, rel=0.1)
+
+
+def test_the_undoubled_detector_finds_opencvs_keypoints_less_its_doubled_octave(rng):
+    grey = features.grey_levels(cv2.GaussianBlur(rng.rayleigh(size=(161, 200)), (0, 0), 1.5) ** 3)
+    found = cv2.SIFT.create().detect(np.rint(grey).astype(np.uint8))
+    theirs = np.array([(*p.pt[::-1], p.size) for p in found if p.octave % 256 != 255])
+    ours = features.sift_keypoints(grey).frames[:, :3]
+    distances = np.linalg.norm(ours[:, None] - theirs, axis=2)
+    assert min(np.mean(distances.min(axis=axis) < 1.5) for axis in (0, 1)) > 0.7
+    assert len(features.sift_keypoints(grey, doubled=True).frames) == len(found) > 1.2 * len(ours)
+
+
+def test_padding_is_trimmed_but_a_black_background_is_not(rng):
+    chip = rng.random((2, 20, 30)) + 1
+    padded = np.pad(chip, [(0, 0), (3, 0), (5, 7)])
+    np.testing.assert_array_equal(padded[features.valid_area(padded)], chip)
+    disc = rng.random((64, 64)) * (np.hypot(*np.ogrid[-32:32, -32:32]) < 20)
+    assert disc[features.valid_area(disc)].shape == (64, 64)

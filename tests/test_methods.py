@@ -7,25 +7,31 @@ import numpy as np
 import pytest
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
-from sklearn.model_selection import GridSearchCV
 
 import atrlib
-from atrlib.cache import Cache
-from atrlib.classifiers import network
 from atrlib.methods import METHODS
 
+NETWORKS = {"aconvnet": {"epochs": 40, "jitter": 2}, "resnet18": {"epochs": 30, "side": 32}}
 
-@pytest.fixture(scope="module", params=METHODS)
+
+@pytest.fixture(
+    scope="module", params=[name for name in METHODS if name not in ("network", "size-control")]
+)
 def fitted(request, toy):
-    if request.param == "aconvnet":
-        pytest.importorskip("torch", reason="aconvnet needs the torch extra")
-    settings = {"epochs": 40, "jitter": 2} if request.param == "aconvnet" else {}
-    return atrlib.method(request.param, **settings).fit(toy[0], toy[0].label)
+    if request.param in NETWORKS:
+        pytest.importorskip("torch", reason="needs the torch extra")
+    return atrlib.method(request.param, **NETWORKS.get(request.param, {})).fit(toy[0], toy[0].label)
 
 
 def test_it_recognises_easy_targets_unless_it_is_the_control(fitted, toy):
     accuracy = fitted.score(toy[1], toy[1].label)
-    assert accuracy < 0.7 if type(fitted).__name__ == "CornerCorrelation" else accuracy > 0.9
+    assert accuracy < 0.7 if fitted.name == "corners-control" else accuracy > 0.9
+
+
+def test_padding_a_single_band_and_phase_change_no_score(fitted, toy):
+    padded = np.pad(toy[1].values, [(0, 0), (3, 40), (17, 0)])
+    for chips in padded, 1j * padded[:, None]:
+        np.testing.assert_array_equal(fitted.judge(chips).scores, fitted.judge(toy[1]).scores)
 
 
 def test_scores_agree_with_labels_and_ignore_gain_order_and_workers(fitted, toy):
@@ -64,14 +70,6 @@ def test_a_clone_is_unfitted_and_bad_chips_are_named(fitted, toy):
     with pytest.raises(ValueError, match="For one chip"):
         fitted.predict(toy[1][0])
     assert len(fitted.predict(toy[1][:0])) == 0
-
-
-def test_grid_search_with_numbered_classes(toy):
-    labels = np.unique(toy[0].label, return_inverse=True)[1]
-    search = GridSearchCV(atrlib.method("mskd-msrc"), {"epsilon": [0.3, 0.4]}, cv=2)
-    assert search.fit(toy[0], labels).best_score_ > 0.9
-    with pytest.warns(UserWarning, match="could not be judged"):
-        assert search.predict(np.stack([toy[1][0], 0 * toy[1][0]])).tolist() == [0, "unknown"]
 
 
 def test_two_classes_give_one_signed_score_and_blank_training_chips_are_counted(toy):
@@ -128,32 +126,11 @@ def test_real_two_class_scores(real, name, least, copy):
     assert atrlib.method(name).fit(train, train.label).score(test, test.label) >= least
 
 
-def test_an_interrupted_network_resumes_to_the_same_weights(toy, tmp_path, monkeypatch):
-    pytest.importorskip("torch", reason="aconvnet needs the torch extra")
-    checkpoint, epochs = network._checkpoint, []
-
-    def interrupted_once(key, parts, done):
-        checkpoint(key, parts, done)
-        epochs.append(done)
-        if epochs == [1, 2]:
-            raise KeyboardInterrupt
-
-    model = atrlib.method("aconvnet", epochs=4, jitter=2)
-    expected = model.fit(toy[0], toy[0].label).classifier_.weights
-    monkeypatch.setattr(network, "_checkpoint", interrupted_once)
-    with atrlib.computing(cache=Cache(tmp_path / "work.db")):
-        with pytest.raises(KeyboardInterrupt):
-            model.fit(toy[0], toy[0].label)
-        model.fit(toy[0], toy[0].label)
-    assert epochs == [1, 2, 3, 4]
-    np.testing.assert_array_equal(model.classifier_.weights, expected)
-
-
 @pytest.mark.parametrize(("angles", "mirrored"), [([0, 45, 90, 135], False), ([0, 45, 90], True)])
-def test_the_recommended_method_tells_apart_classes_that_mirror_each_other(rng, angles, mirrored):
+def test_the_outline_kernel_tells_apart_classes_that_mirror_each_other(rng, angles, mirrored):
     labels = np.tile(angles, 24)
     bars = [cv2.ellipse(np.ones((64, 64)), ((32, 32), (30, 8), int(a)), 8, -1) for a in labels]
     chips, half = bars * rng.rayleigh(size=np.shape(bars)), len(labels) // 2
-    model = atrlib.method().fit(chips[:half], labels[:half])
+    model = atrlib.method("outline-kernel").fit(chips[:half], labels[:half])
     assert model.classifier_.mirror == mirrored
     assert model.score(chips[half:], labels[half:]) == 1

@@ -1,6 +1,5 @@
 import json
 import platform
-import sqlite3
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -10,15 +9,10 @@ import xarray as xr
 from sklearn.dummy import DummyClassifier
 
 import atrlib
-from atrlib import identity, parallel
-from atrlib.cache import Cache
+from atrlib import identity
 from atrlib.runs import comparing
 
 QUICK = "fractal-conjugation"
-
-
-def visible(folder):
-    return [path for path in folder.rglob("run.json") if ".partial" not in str(path)]
 
 
 def test_a_run_holds_what_evaluate_gave_and_nothing_of_this_machine(bench, toy):
@@ -53,32 +47,6 @@ def test_the_id_follows_settings_chips_seed_and_code(bench, toy, monkeypatch):
     assert others[0].summary.method.item() == f"{QUICK}(blocks=16)"
     assert comparing.changed_inputs(first, others[2]).what.tolist() == ["parameters.seed"]
     assert atrlib.gather([first, *others]).accuracy.count() == 4
-
-
-@pytest.mark.parametrize(
-    ("old", "new"),
-    [
-        ("SCALE = 2", "SCALE = 3"),
-        ("x * SCALE", "x + SCALE"),
-        ("self, X, k=1", "self, X, k=2"),
-        ("limit = 4", "limit = 5"),
-    ],
-)
-def test_editing_code_in_a_notebook_changes_its_description(old, new):
-    source = """
-from sklearn.base import BaseEstimator
-SCALE = 2
-def helper(X): return [x * SCALE for x in X]
-class Mine(BaseEstimator):
-    limit = 4
-    def fit(self, X, k=1): return super().__init__() or helper(X)
-"""
-
-    def described(text):
-        exec(text, cell := {"__name__": "__main__"})
-        return identity.describe(cell["Mine"]())
-
-    assert described(source) == described("\n\n" + source) != described(source.replace(old, new))
 
 
 class Failing(DummyClassifier):
@@ -117,36 +85,3 @@ def test_altered_predictions_and_newer_formats_are_refused(bench, toy):
     (run.folder / "run.json").write_text('{"format": 99}')
     with pytest.raises(ValueError, match="newer"):
         atrlib.open_run(run.folder)
-
-
-def test_interrupted_work_resumes_where_it_stopped(tmp_path):
-    done, items = [], [(np.array([n]),) for n in range(10)]
-
-    def double(block, stop=None):
-        if block[0][0] == stop:
-            raise KeyboardInterrupt
-        done.extend(item[0] for (item,) in block)
-        return [[2 * item] for (item,) in block]
-
-    with atrlib.computing(cache=Cache(tmp_path / "work.db"), workers=1, block_size=2):
-        with pytest.raises(KeyboardInterrupt):
-            parallel.map_chips(lambda block: double(block, stop=6), items, "", lambda: "recipe")
-        done.clear()
-        assert np.ravel(parallel.map_chips(double, items, "", lambda: "recipe")).tolist() == [
-            *range(0, 20, 2)
-        ]
-    assert done == [6, 7, 8, 9]
-
-
-def test_the_cache_is_bounded_and_forgets_what_is_damaged(tmp_path, rng):
-    cache = Cache(tmp_path / "work.db", limit_bytes=1_000_000)
-    for key in range(400):
-        cache.put({str(key): [rng.random(1000), np.array("text")]})
-    assert cache.path.stat().st_size < 1_100_000 and list(cache.get(["0", "399"])) == ["399"]
-    with sqlite3.connect(cache.path) as database:
-        database.execute("UPDATE entries SET value = substr(value, 1, 500) WHERE key = '399'")
-    database.close()
-    assert list(cache.get(["398", "399"])) == ["398"]
-    cache.path.write_bytes(rng.bytes(9000))
-    cache.put({"a": [np.arange(3)]})
-    assert list(cache.get(["398", "a"])) == ["a"]

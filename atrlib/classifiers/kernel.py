@@ -1,4 +1,4 @@
-"""Kernel machines and a nearest neighbour, on one vector for each chip."""
+"""A kernel machine and two kinds of neighbours, on one vector for each chip."""
 
 from dataclasses import dataclass
 from itertools import product
@@ -34,24 +34,25 @@ class SupportVectorMachine(Classifier):
         vectors = unit_rows(vectors, float)
         products = vectors @ vectors.T
         spread = max(2 * (1 - products.mean()), 1e-12)
-        grid = list(product(np.divide(SVM_GAMMAS, spread), SVM_PENALTIES))
+        gammas = np.divide(SVM_GAMMAS, spread)
         folds = min(SVM_FOLDS, np.bincount(labels).min())
         # Dealt from least to most typical, so that the folds do not depend on the chips' order.
         dealt = np.lexsort((products.mean(axis=1), labels))
         helds = [dealt[fold::folds] for fold in range(folds)] if folds > 1 else []
         splits = [(dealt[~np.isin(dealt, held)], held) for held in helds]
 
-        def validated(block: list[tuple[float, float]]) -> int:
-            ((gamma, penalty),) = block
-            correct = 0
-            for fit, held in splits:
-                machine = SVC(C=penalty, kernel="precomputed")
-                machine.fit(gaussian_kernel(products[np.ix_(fit, fit)], gamma), labels[fit])
-                guesses = machine.predict(gaussian_kernel(products[np.ix_(held, fit)], gamma))
-                correct += int((guesses == labels[held]).sum())
-            return correct
+        def validated(block: list[tuple[float, tuple[np.ndarray, np.ndarray]]]) -> list[int]:
+            """Held-out chips that each penalty gets right. GridSearchCV would redo the kernel."""
+            ((gamma, (fit, held)),) = block
+            seen, unseen = (gaussian_kernel(products[np.ix_(r, fit)], gamma) for r in (fit, held))
+            machines = (
+                SVC(C=c, kernel="precomputed").fit(seen, labels[fit]) for c in SVM_PENALTIES
+            )
+            return [(machine.predict(unseen) == labels[held]).sum() for machine in machines]
 
-        gamma, penalty = grid[np.argmax(list(parallel.map_blocks(validated, grid, 1, local=True)))]
+        right = list(parallel.map_blocks(validated, list(product(gammas, splits)), 1, local=True))
+        totals = np.reshape(right, (len(gammas), len(splits), len(SVM_PENALTIES))).sum(axis=1)
+        gamma, penalty = list(product(gammas, SVM_PENALTIES))[totals.argmax()]
         machine = SVC(C=penalty, kernel="precomputed").fit(gaussian_kernel(products, gamma), labels)
 
         # libsvm packs, for each support vector, its weight against each other class.
@@ -88,3 +89,16 @@ class NearestNeighbour(Classifier):
             products[:, self.labels == label].max(axis=1) for label in range(self.labels.max() + 1)
         ]
         return np.transpose(best)
+
+
+@dataclass(eq=False)
+class SimilarSizes(Classifier):
+    """Training chips vote for their classes, with weights that fall with the difference in size."""
+
+    sizes: np.ndarray  # (chips, 2), in pixels.
+    labels: np.ndarray
+
+    def scores(self, features: list[np.ndarray]) -> np.ndarray:
+        weights = 1 / (1 + np.square(np.stack(features)[:, None] - self.sizes).sum(axis=2)) ** 2
+        votes = weights @ np.eye(self.labels.max() + 1)[self.labels]
+        return votes / votes.sum(axis=1, keepdims=True)

@@ -15,6 +15,7 @@ MISSING: dict[str, Any] = {
     "scene": np.nan,
     "subset": "",
     "path": "",
+    "geometry": "",
 }
 
 

@@ -10,11 +10,12 @@ from atrlib.classifiers import support
 from atrlib.classifiers.base import Classifier
 from atrlib.classifiers.kernel import SupportVectorMachine
 from atrlib.classifiers.subspace import Conjugation, SupportSubspaces
-from atrlib.estimators.base import Extractor, OwnFeatures, Recogniser
+from atrlib.estimators.base import Recogniser
+from atrlib.estimators.extraction import Extractor, OwnFeatures
 from atrlib.features import block_means, fractal_decode, fractal_encode, grey_levels, localise
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False)
 class FractalImage(Extractor):
     window: int = 64
     blocks: int = 32
@@ -33,7 +34,8 @@ class FractalImage(Extractor):
         return fractal_decode(fractal_encode(prepared, self.blocks), size, self.iterations).ravel()
 
 
-class FractalRecogniser(Recogniser):
+@dataclass(eq=False, repr=False)
+class FractalRecogniser(Recogniser, FractalImage):
     """What the fractal methods share.
 
     window: the side of the square cut round the target's centre of mass.
@@ -45,18 +47,7 @@ class FractalRecogniser(Recogniser):
     features: a function from a chip to a vector, to use in place of all that.
     """
 
-    def __init__(
-        self,
-        window: int = FractalImage.window,
-        blocks: int = FractalImage.blocks,
-        pixels: int = 1,
-        iterations: int | None = None,
-        coder: str = "fractal",
-        power: float = FractalImage.power,
-        features: Callable | None = None,
-    ) -> None:
-        self.window, self.blocks, self.pixels, self.iterations = window, blocks, pixels, iterations
-        self.coder, self.power, self.features = coder, power, features
+    features: Callable | None = None
 
     def check_settings(self) -> None:
         self._require("window", 2, 1025, whole=True)
@@ -70,20 +61,24 @@ class FractalRecogniser(Recogniser):
             self._require("iterations", 1, whole=True)
 
     def extractor(self) -> Extractor:
-        if self.features:
-            return OwnFeatures(self.features)
-        return FractalImage(
-            self.window, self.blocks, self.pixels, self.iterations, self.coder, self.power
-        )
+        return OwnFeatures(self.features) if self.features else self._part(FractalImage)
 
 
 class FractalSvm(FractalRecogniser):
     """A Gaussian-kernel SVM, tuned on the training chips. Settings are FractalRecogniser's."""
 
+    name = "fractal-svm"
+    classifier_: SupportVectorMachine
+
+    @property
+    def best_params_(self) -> dict[str, float]:
+        return {"gamma": self.classifier_.gamma, "penalty": self.classifier_.penalty}
+
     def learn(self, features: list[np.ndarray], labels: np.ndarray) -> Classifier:
         return SupportVectorMachine.fit(np.stack(features), labels)
 
 
+@dataclass(eq=False, repr=False)
 class FractalSubspaces(FractalRecogniser):
     """The conjugation index with each class's subspace. Other settings are FractalRecogniser's.
 
@@ -92,21 +87,13 @@ class FractalSubspaces(FractalRecogniser):
     through_matrix: with `support=None`, apply the decision matrix Q and not the orthogonal basis.
     """
 
-    def __init__(
-        self,
-        window: int = FractalImage.window,
-        blocks: int = FractalImage.blocks,
-        pixels: int = 1,
-        iterations: int | None = None,
-        coder: str = "fractal",
-        power: float = FractalImage.power,
-        features: Callable | None = None,
-        support: str | None = "pruned",
-        size: int | None = None,
-        through_matrix: bool = False,
-    ) -> None:
-        super().__init__(window, blocks, pixels, iterations, coder, power, features)
-        self.support, self.size, self.through_matrix = support, size, through_matrix
+    support: str | None = "pruned"
+    size: int | None = None
+    through_matrix: bool = False
+
+    @property
+    def name(self) -> str:
+        return "fractal-ssm" if self.support else "fractal-conjugation"
 
     def check_settings(self) -> None:
         super().check_settings()

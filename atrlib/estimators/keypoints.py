@@ -6,65 +6,67 @@ from dataclasses import dataclass
 import numpy as np
 
 from atrlib.classifiers.sparse import Matching, SparseRepresentation
-from atrlib.estimators.base import Extractor, OwnFeatures, Recogniser
+from atrlib.estimators.base import Recogniser
+from atrlib.estimators.extraction import Extractor, OwnFeatures
 from atrlib.features import Keypoints, grey_levels, saliency_map, salient_mask, sift_keypoints
 from atrlib.features.keypoints import MASK_READINGS
 from atrlib.features.scaling import SATURATED_PIXELS
 from atrlib.solvers import SOLVERS
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False)
 class Descriptors(Extractor):
-    mask: str | None
-    threshold: float | None
-    saturated: int
+    mask: str | None = "keypoints"
+    threshold: float | None = None
+    saturated: int = SATURATED_PIXELS
+    doubled: bool = False
 
     def prepare(self, chip: np.ndarray, depression: float) -> tuple[np.ndarray, np.ndarray | None]:
         grey = grey_levels(chip, self.saturated)
         return grey, salient_mask(saliency_map(grey), self.threshold) if self.mask else None
 
     def keypoints(self, prepared: tuple[np.ndarray, np.ndarray | None]) -> Keypoints:
-        return sift_keypoints(*prepared, self.mask or MASK_READINGS[0])
+        return sift_keypoints(*prepared, self.mask or MASK_READINGS[0], self.doubled)
 
     def extract(self, prepared: tuple[np.ndarray, np.ndarray | None]) -> np.ndarray:
         return self.keypoints(prepared).descriptors
 
 
-class KeypointMatching(Recogniser):
+@dataclass(eq=False, repr=False)
+class KeypointMatching(Recogniser, Descriptors):
     """SIFT descriptors vote for the class of their nearest training descriptor.
 
     mask: "keypoints" keeps the keypoints inside the saliency mask, "background" zeroes the pixels
         outside it before detection, and None uses the whole chip.
     threshold: of the mask, from 0 to 1; None is Otsu's.
     saturated: how many of a chip's brightest pixels become white.
+    doubled: also detect in the chip enlarged twice, as OpenCV does by itself.
     features: a function from a chip to descriptors in rows, to use in place of SIFT.
     """
 
-    def __init__(
-        self,
-        mask: str | None = "keypoints",
-        threshold: float | None = None,
-        saturated: int = SATURATED_PIXELS,
-        features: Callable | None = None,
-    ) -> None:
-        self.mask, self.threshold = mask, threshold
-        self.saturated, self.features = saturated, features
+    features: Callable | None = None
+
+    @property
+    def name(self) -> str:
+        return "mskd-matching" if self.mask else "sift-matching"
 
     def check_settings(self) -> None:
         self._require_one_of("mask", [*MASK_READINGS, None])
         self._require("saturated", 0, whole=True)
+        self._require_one_of("doubled", [False, True])
         if self.threshold is not None:
             self._require("threshold", 0, 1)
 
     def extractor(self) -> Extractor:
         if self.features:
             return OwnFeatures(self.features, in_rows=True)
-        return Descriptors(self.mask, self.threshold, self.saturated)
+        return self._part(Descriptors)
 
     def learn(self, features: list[np.ndarray], labels: np.ndarray) -> Matching:
         return Matching(*_pooled(features), labels)
 
 
+@dataclass(eq=False, repr=False)
 class KeypointSparse(KeypointMatching):
     """Multitask sparse representation of SIFT descriptors. Other settings are KeypointMatching's.
 
@@ -72,17 +74,12 @@ class KeypointSparse(KeypointMatching):
     solver: "active-set", or "cvxpy" for the paper's cone program (thousands of times slower).
     """
 
-    def __init__(
-        self,
-        mask: str | None = "keypoints",
-        threshold: float | None = None,
-        saturated: int = SATURATED_PIXELS,
-        features: Callable | None = None,
-        epsilon: float = 0.3,
-        solver: str = "active-set",
-    ) -> None:
-        super().__init__(mask, threshold, saturated, features)
-        self.epsilon, self.solver = epsilon, solver
+    epsilon: float = 0.3
+    solver: str = "active-set"
+
+    @property
+    def name(self) -> str:
+        return "mskd-msrc" if self.mask else "sift-msrc"
 
     def check_settings(self) -> None:
         super().check_settings()

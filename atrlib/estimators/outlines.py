@@ -8,8 +8,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from atrlib.classifiers.ridge import MAX_VECTORS, MirroredKernelRidge
-from atrlib.estimators.base import Chip, Extractor, Recogniser, checked_chips
-from atrlib.features import outlines
+from atrlib.estimators.base import Recogniser
+from atrlib.estimators.extraction import Extractor
+from atrlib.estimators.inputs import Chip, checked_chips
+from atrlib.features import magnitudes, outlines
 
 TURNS = (7, -7, 3.5, -3.5, 11, -11)  # Degrees, in the order that there is room for them.
 GAMMA = 2.0
@@ -53,6 +55,8 @@ class OutlineKernel(Recogniser):
         assumes slant-plane images with range along the rows, as MSTAR's are.
     """
 
+    name = "outline-kernel"
+
     def __init__(
         self,
         shadow: float = 0.25,
@@ -70,7 +74,9 @@ class OutlineKernel(Recogniser):
             self._require_one_of(name, [True, False])
 
     def survey(self, chips: list[Chip]) -> np.ndarray:
-        zoom = outlines.suited_zoom([chip for chip, _ in chips[:: -(-len(chips) // 300)]])
+        zoom = outlines.suited_zoom(
+            [magnitudes(chip) for chip, _ in chips[:: -(-len(chips) // 300)]]
+        )
         angles = [angle for _, angle in chips if np.isfinite(angle) and self.project]
         return np.array([zoom, np.median(angles) if angles else np.nan])
 
@@ -91,7 +97,8 @@ class OutlineKernel(Recogniser):
         assert isinstance(fitted, MirroredKernelRidge)
         if not judged.feature_counts[0]:
             raise ValueError("This chip is blank, so there is no decision to explain.")
-        window = extractor.prepare(*checked_chips(chips)[0])
+        ((pixels, depression),) = checked_chips(chips)
+        window = extractor.prepare(magnitudes(pixels), depression)
         starts = range(0, len(window) - PATCH + 1, PATCH // 2)
         blanked = np.tile(window, (len(starts) ** 2, 1, 1))
         for image, (row, col) in zip(blanked, np.ndindex(len(starts), len(starts)), strict=True):

@@ -1,7 +1,18 @@
 """Methods x chips x conditions, to predictions, to scores."""
 
+from atrlib.evaluation.answers import read_predictions
 from atrlib.evaluation.conditions import Condition, condition
 from atrlib.evaluation.evaluating import evaluate
-from atrlib.evaluation.scores import confusion, paired_test, select, summarise
+from atrlib.evaluation.scores import confusion, paired_test, select, settings_table, summarise
 
-__all__ = ["Condition", "condition", "confusion", "evaluate", "paired_test", "select", "summarise"]
+__all__ = [
+    "Condition",
+    "condition",
+    "confusion",
+    "evaluate",
+    "paired_test",
+    "read_predictions",
+    "select",
+    "settings_table",
+    "summarise",
+]

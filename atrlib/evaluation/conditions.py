@@ -1,6 +1,7 @@
 """Conditions: seeded changes to the training chips, the test chips or both."""
 
 from collections.abc import Callable
+from copy import deepcopy
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -11,6 +12,7 @@ import xarray as xr
 from atrlib import identity, parallel, specs
 from atrlib.data.drawing import draw_training
 from atrlib.evaluation import degradations
+from atrlib.features.scaling import magnitudes, valid_area
 
 Sets = tuple[xr.DataArray, xr.DataArray]
 
@@ -31,7 +33,9 @@ def condition(spec: str | Callable, changes: str | None = None) -> Condition:
     """Make a condition from text, "gaussian(18)", or from a function `(chip, rng) -> chip`.
 
     A change of pixels applies to the test chips, unless `changes`, here or in the text, is
-    "train" or "both".
+    "train" or "both". The function gets each band's (rows, cols) magnitudes, inside any padding.
+
+    >>> atrlib.condition(lambda chip, rng: chip[:, ::-1], changes="both")
     """
     if callable(spec):
         return _pixel_condition(getattr(spec, "__name__", "custom"), spec, changes or "test")
@@ -77,25 +81,39 @@ def _change_pixels(
     test: xr.DataArray,
     rng: np.random.Generator,
 ) -> Sets:
-    draw = rng.bytes(16)
+    draw, plain = rng.bytes(16), getattr(function, "function", function)
 
-    def changed(chips: xr.DataArray) -> xr.DataArray:
+    def changed(_: int, chip: np.ndarray) -> list[np.ndarray]:
         # Seeded by its own pixels, a chip gets the same noise wherever it stands in the set.
-        return _each_chip(chips, lambda _, chip: function(chip.copy(), identity.seeded(draw, chip)))
+        own = identity.seeded(draw, chip)
+        bands = chip.reshape(-1, *chip.shape[-2:])
+        # Noise differs from band to band, but whatever moves or hides the target must not.
+        draws = [own if plain in _NOISES or len(bands) == 1 else deepcopy(own) for _ in bands]
+        if plain is degradations.shift:
+            return list(map(function, bands, draws))
+        return [_keeping_phase(function, band, d) for band, d in zip(bands, draws, strict=True)]
 
-    return train if changes == "test" else changed(train), test if changes == "train" else changed(
-        test
+    return (
+        train if changes == "test" else _each_chip(train, changed),
+        test if changes == "train" else _each_chip(test, changed),
     )
 
 
-def _each_chip(
-    chips: xr.DataArray, change: Callable[[int, np.ndarray], np.ndarray]
-) -> xr.DataArray:
-    pixels, result = chips.values, np.empty(chips.shape, np.float32)
+def _keeping_phase(function: Callable, band: np.ndarray, *arguments: Any) -> np.ndarray:
+    if not np.iscomplexobj(band):
+        return function(band.copy(), *arguments)
+    return function(np.abs(band), *arguments) * np.exp(1j * np.angle(band))
+
+
+def _each_chip(chips: xr.DataArray, change: Callable[[int, np.ndarray], Any]) -> xr.DataArray:
+    """Change the bands of each chip inside its padding."""
+    pixels = chips.values
+    result = np.zeros(chips.shape, np.complex64 if np.iscomplexobj(pixels) else np.float32)
 
     def fill(block: range) -> None:
         for index in block:
-            result[index] = change(index, pixels[index])
+            area = valid_area(pixels[index])
+            result[index][area] = np.asarray(change(index, pixels[index][area]))
 
     list(parallel.map_blocks(fill, range(len(chips)), local=True))
     return chips.copy(deep=False, data=result)
@@ -134,9 +152,16 @@ def _swap_clutter(
     if len(set(labels)) < 2:
         raise ValueError("Swapping clutter needs test chips of at least two classes.")
     donors = [rng.choice(np.flatnonzero(labels != label)) for label in labels]
-    return train, _each_chip(
-        test, lambda i, chip: degradations.with_clutter(chip, pixels[donors[i]], level)
-    )
+
+    def swapped(index: int, chip: np.ndarray) -> list[np.ndarray]:
+        donor = pixels[donors[index]][valid_area(pixels[donors[index]])]
+        bands = (image.reshape(-1, *image.shape[-2:]) for image in (chip, donor))
+        return [
+            _keeping_phase(degradations.with_clutter, own, magnitudes(other), level)
+            for own, other in zip(*bands, strict=True)
+        ]
+
+    return train, _each_chip(test, swapped)
 
 
 SET_CHANGES: dict[str, tuple[str, Callable]] = {
@@ -146,6 +171,7 @@ SET_CHANGES: dict[str, tuple[str, Callable]] = {
     "aspect-blocks": ("split", partial(_resplit, "aspect-blocks")),
     "clutter-swapped": ("test", _swap_clutter),
 }
+_NOISES = (degradations.gaussian, degradations.rayleigh, degradations.speckle, degradations.impulse)
 PIXEL_CHANGES: dict[str, Callable] = {
     "gaussian": degradations.gaussian,
     "rayleigh": degradations.rayleigh,

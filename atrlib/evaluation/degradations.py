@@ -1,23 +1,24 @@
-"""Changes to one chip's pixels. Noise is measured in grey levels of the chip scaled to 0-255."""
+"""Changes to one chip's magnitudes. Each returns the chip in its own units."""
 
 import cv2
 import numpy as np
 from numpy.random import Generator
 
-from atrlib.features.scaling import WHITE, grey_levels
+from atrlib.data.chips import centred
+from atrlib.features.scaling import WHITE, white_level
 from atrlib.features.segmentation import CLUTTER, TARGET, grown, segment
 
 MARGIN = 2  # Pixels kept round a region, for the blur of its edge.
 
 
-def gaussian(chip: np.ndarray, rng: Generator, psnr: float) -> np.ndarray:
+def gaussian(chip: np.ndarray, rng: Generator, psnr: float, peak: str = "brightest") -> np.ndarray:
     """Add Gaussian noise for a peak signal-to-noise ratio in dB, measured before clipping."""
-    noise = rng.standard_normal(chip.shape, dtype=np.float32) * (WHITE / 10 ** (psnr / 20))
-    return (grey_levels(chip) + noise).clip(0, WHITE)
+    return _added(chip, rng.standard_normal(chip.shape, dtype=np.float32) / 10 ** (psnr / 20), peak)
 
 
-def rayleigh(chip: np.ndarray, rng: Generator, sigma: float) -> np.ndarray:
-    return (grey_levels(chip) + rng.rayleigh(sigma, chip.shape)).clip(0, WHITE)
+def rayleigh(chip: np.ndarray, rng: Generator, sigma: float, peak: str = "brightest") -> np.ndarray:
+    """Add Rayleigh noise, with `sigma` in grey levels of which the peak is 255."""
+    return _added(chip, rng.rayleigh(sigma, chip.shape) / WHITE, peak)
 
 
 def speckle(chip: np.ndarray, rng: Generator, looks: float) -> np.ndarray:
@@ -45,7 +46,9 @@ def power(chip: np.ndarray, rng: Generator, exponent: float) -> np.ndarray:
     """Render the chip with another tone curve: 0.5 is a square root, 2 is intensity."""
     if exponent <= 0:
         raise ValueError("the exponent must be positive")
-    return WHITE * (grey_levels(chip, saturated=0) / WHITE) ** exponent
+    black = min(chip.min(), 0)
+    span = (chip.max() - black) or 1
+    return black + span * ((chip - black) / span) ** exponent
 
 
 def occlusion(chip: np.ndarray, rng: Generator, share: float) -> np.ndarray:
@@ -76,6 +79,9 @@ def with_clutter(chip: np.ndarray, donor: np.ndarray, level: str) -> np.ndarray:
     """Set a chip's target and shadow in another's clutter, at the "own" or the "donor" level."""
     if level not in ("own", "donor"):
         raise ValueError(f"The clutter's level is 'own' or 'donor', not {level!r}.")
+    if donor.shape != chip.shape:
+        margins = np.maximum(np.subtract(chip.shape, donor.shape), 0)[:, None]
+        donor = centred(np.pad(donor, margins, mode="symmetric"), chip.shape)
     if level == "own" and np.median(donor) > 0:
         donor = np.minimum(donor * (np.median(chip) / np.median(donor)), chip.max())
     # The donor's own target gives way to clutter from its far side, or to the mean level.
@@ -83,6 +89,18 @@ def with_clutter(chip: np.ndarray, donor: np.ndarray, level: str) -> np.ndarray:
     clutter = np.where(taken, np.median(donor), donor)
     clutter = np.where(taken, np.roll(clutter, half, axis=(0, 1)), clutter)
     return np.where(_foreground(chip), chip, clutter)
+
+
+def _added(chip: np.ndarray, noise: np.ndarray, peak: str) -> np.ndarray:
+    """Add noise given as a share of the peak, and clip to it.
+
+    The peak is the "brightest" pixel, or the level at which the methods' scaling is "saturated".
+    """
+    if peak not in ("brightest", "saturated"):
+        raise ValueError(f"the peak is 'brightest' or 'saturated', not {peak!r}")
+    black = min(chip.min(), 0)
+    white = chip.max() if peak == "brightest" else black + white_level(chip - black)
+    return (np.minimum(chip, white) + (white - black) * noise).clip(black, white)
 
 
 def _foreground(chip: np.ndarray) -> np.ndarray:

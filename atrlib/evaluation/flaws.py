@@ -5,8 +5,11 @@ from collections import defaultdict
 import numpy as np
 import xarray as xr
 
-from atrlib.data.chips import coordinate
-from atrlib.evaluation.trial import Blinded
+from atrlib.data.chips import centred, coordinate
+from atrlib.data.drawing import groups
+from atrlib.evaluation import adapter
+from atrlib.evaluation.trial import Blinded, Contestant
+from atrlib.features import magnitudes
 
 
 def found_in(train: Blinded, test: Blinded) -> list[str]:
@@ -27,11 +30,43 @@ def found_in(train: Blinded, test: Blinded) -> list[str]:
             set(test.labels.tolist()) - set(train.labels.tolist())
         ),
     }
-    return [
-        f"{title} ({len(names)}): {'; '.join(names[:20])}{'; ...' * (len(names) > 20)}."
-        for title, names in findings.items()
-        if names
-    ]
+    return [line for title, names in findings.items() for line in _listed(title, names)]
+
+
+def twinned(train: xr.DataArray, test: xr.DataArray) -> np.ndarray:
+    """Mark the test chips with a twin, or a chip of their `group`, in training."""
+    sides = train, test
+    if all(chips.attrs.get("twin_free") for chips in sides) and not any(
+        "group" in c.coords for c in sides
+    ):
+        return np.zeros(len(test), dtype=bool)
+    if all("twin" in chips.coords for chips in sides) and train.attrs == test.attrs:
+        return np.isin(test.twin, train.twin)  # One split numbered both.
+    shape = tuple(np.maximum(train.shape[-2:], test.shape[-2:]))
+    pixels = np.array(
+        [centred(magnitudes(chip), shape) for chips in sides for chip in chips.values]
+    )
+    both = xr.DataArray(pixels, dims=("chip", "row", "col"))
+    if all("group" in chips.coords for chips in sides):
+        both = both.assign_coords(group=("chip", np.r_[train.group, test.group]))
+    numbers = groups(both)
+    return np.isin(numbers[len(train) :], numbers[: len(train)])
+
+
+def twins_across(test: xr.DataArray, marked: np.ndarray) -> list[str]:
+    paths = coordinate(test, "path")[marked].tolist()
+    return _listed("Test chips with a twin in training, left out of the twin-free score", paths, 3)
+
+
+def unread_phase(contestants: list[Contestant], chips: xr.DataArray) -> list[str]:
+    deaf = [each.name for each in contestants if "phase" not in adapter.reads(each.estimator)]
+    title = "Methods that got magnitudes alone, since `reads` does not ask for 'phase' or 'images'"
+    return _listed(title, deaf if np.iscomplexobj(chips) else [])
+
+
+def _listed(title: str, names: list[str], most: int = 20) -> list[str]:
+    shown = "; ".join([*names[:most], "..."] if len(names) > most else names)
+    return [f"{title} ({len(names)}): {shown}."] if names else []
 
 
 def familiarity(train: xr.DataArray, pool: list[xr.DataArray]) -> dict[str, tuple[str, np.ndarray]]:

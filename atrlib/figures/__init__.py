@@ -1,6 +1,7 @@
 """Predictions to plots and tables. Only the explorer fits a method."""
 
 from atrlib.figures.export import Exporter, save_figure, save_table
+from atrlib.figures.papers import papers
 from atrlib.figures.plots import (
     plot_confusion,
     plot_lines,
@@ -15,7 +16,6 @@ from atrlib.figures.tables import (
     confusion_beside_published,
     leaderboard,
     mask_agreement,
-    papers,
     report_scores,
     scorecard,
     scores,

@@ -9,7 +9,7 @@ from matplotlib.ticker import NullFormatter
 from sklearn.metrics import auc, roc_curve
 
 from atrlib.evaluation import confusion, select
-from atrlib.evaluation.audit import Scorecard
+from atrlib.evaluation.scorecard import Scorecard
 from atrlib.figures.export import Exporter
 from atrlib.figures.style import COLUMN, PAGE, Plot, caption, look, panels, styled
 from atrlib.figures.tables import Results, beside_published, predictions_of, report_scores, scores

@@ -3,15 +3,13 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-import numpy as np
 import pandas as pd
 import xarray as xr
 
-from atrlib import workbench
-from atrlib.data.names import MSTAR_LABELS
-from atrlib.evaluation import confusion, paired_test, select, summarise
-from atrlib.evaluation.audit import Scorecard
+from atrlib.evaluation import confusion, paired_test, select, settings_table, summarise
 from atrlib.evaluation.masks import MEASURES
+from atrlib.evaluation.scorecard import Scorecard
+from atrlib.figures.papers import papers, published_accuracy
 from atrlib.figures.style import caption
 from atrlib.runs.store import Run
 
@@ -23,30 +21,19 @@ def predictions_of(results: Results) -> xr.Dataset:
     return results.predictions if isinstance(results, Run) else results
 
 
-def papers() -> dict[str, Any]:
-    return workbench.manifest("papers")
-
-
 def scores(results: Results | Iterable[Results]) -> pd.DataFrame:
-    """The summaries of some runs, with any published accuracy and the means of the diagnostics."""
-    tables, printed = [], papers()
+    """The summaries of some runs, with any published accuracy, diagnostics and settings."""
+    tables = []
     for one in [results] if isinstance(results, Results) else results:
         predictions = predictions_of(one)
         table = summarise(predictions).round({"spread": 9})  # Equal scores leave rounding noise.
-        is_mstar = set(predictions.truth.values) <= set(MSTAR_LABELS)
-        keys = table.protocol + (" " + table.condition).replace(" clean", "")
-        table["published"], table["source"] = np.nan, ""
-        for source, values in printed["accuracy"].items() if is_mstar else ():
-            for row, (key, method) in enumerate(zip(keys, table.method, strict=True)):
-                if method in values.get(key, {}):
-                    table.loc[row, ["published", "source"]] = (
-                        values[key][method],
-                        printed["sources"][source],
-                    )
+        table = table.join(published_accuracy(predictions), on=["method", "condition"])
         fits = [name for name, values in predictions.items() if values.dims[-1:] == ("repeat",)]
+        fits = [name for name in fits if name != "tuned"]
         means = predictions[[*fits, "features"]].mean(["repeat", "chip"]).astype(float)
         means = means.reset_coords(drop=True).to_dataframe(["method", "condition"])
         table = table.join(means, on=["method", "condition"])
+        table = table.merge(settings_table(predictions), on="method", suffixes=("", "_setting"))
         tables.append(table.assign(run=one.name if isinstance(one, Run) else ""))
     return pd.concat(tables, ignore_index=True)
 
@@ -74,10 +61,11 @@ def beside_published(table: pd.DataFrame, *more: str) -> pd.DataFrame:
 
 def confusion_beside_published(run: Run, methods: Sequence[str]) -> pd.DataFrame:
     printed = papers()["confusion"].get(run.info["protocol"], {})
+    reproduced = published_accuracy(run.predictions).index.get_level_values("method")
     tables = {}
     for method in methods:
         tables[method] = confusion(run.predictions, method).add_prefix("ours ")
-        if method in printed:
+        if method in printed and method in reproduced:
             theirs = pd.DataFrame(
                 printed[method], printed["classes"], printed["classes"], dtype=float
             )

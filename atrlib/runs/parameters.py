@@ -22,6 +22,7 @@ STANDARD: dict[str, Any] = {
     "protocol": str,
     "methods": list | dict,
     "settings": dict,
+    "keys": dict,
     "conditions": list | dict,
     "repeats": int,
     "seed": int,
@@ -40,8 +41,8 @@ def expect_parameters(namespace: dict[str, Any], standard: str = "", /, **own: A
     namespace
         The notebook's `globals()`.
     standard
-        Any of `data test_data mapping size protocol methods settings conditions repeats seed
-        results scheduler`, with spaces between them.
+        Any of `data test_data mapping size protocol methods settings keys conditions repeats
+        seed results scheduler`, with spaces between them.
     **own
         The type of each other parameter.
 
@@ -98,7 +99,7 @@ def check_values(values: Mapping[str, Any]) -> None:
 
         check_protocol(values["protocol"])
     if values.keys() & {"methods", "conditions"}:
-        from atrlib.evaluation.evaluating import named_conditions, named_methods
+        from atrlib.evaluation.naming import named_conditions, named_methods
 
         if "methods" in values:
             named_methods(values["methods"], values.get("settings"))

@@ -1,0 +1,52 @@
+"""Chips as a built-in method takes them, and the label of one that it cannot judge."""
+
+from typing import Any
+
+import numpy as np
+
+from atrlib.features.scaling import SMALLEST_SIDE, valid_area
+
+UNKNOWN = "unknown"
+
+# The ([channel,] row, col) pixels inside any padding, and the depression angle or NaN.
+Chip = tuple[np.ndarray, float]
+
+
+def unjudged_label(classes: Any) -> Any:
+    """What stands for no answer, in the labels' own type: "unknown" or -1, unless that is a class."""
+    taken = np.asarray(classes).tolist()
+    label, step = (UNKNOWN, "?") if any(isinstance(name, str) for name in taken) else (-1, -1)
+    while label in taken:
+        label += step  # type: ignore[operator]
+    return label
+
+
+def checked_chips(X: Any, trim: bool = True) -> list[Chip]:
+    pixels = np.asarray(X)
+    if pixels.ndim == 2 and "chip_shape" in getattr(X, "attrs", {}):  # Rows from `evaluate`.
+        pixels = pixels.reshape(-1, *X.attrs["chip_shape"])
+    if (
+        pixels.ndim not in (3, 4)
+        or min(pixels.shape[-2:]) < SMALLEST_SIDE
+        or pixels.dtype.kind not in "biufc"
+    ):
+        raise ValueError(
+            "Chips must be a numeric (chips, rows, cols) or (chips, channels, rows, cols) array "
+            f"with sides of at least {SMALLEST_SIDE}, not {pixels.dtype} {pixels.shape}. "
+            "For one chip, pass chips[[i]]."
+        )
+    pixels = pixels.astype(np.complex64 if pixels.dtype.kind == "c" else np.float32, copy=False)
+    for index, chip in enumerate(pixels):
+        if not np.isfinite(chip).all():
+            raise ValueError(f"Chip {index} has NaN or infinite pixels.")
+    angles = np.broadcast_to(_slant_depression(X), len(pixels)).tolist()
+    trimmed = [chip[valid_area(chip)] if trim else chip for chip in pixels]
+    return list(zip(trimmed, angles, strict=True))
+
+
+def _slant_depression(X: Any) -> np.ndarray:
+    """The depression tells how a chip is foreshortened only if its rows are slant range."""
+    told = getattr(X, "coords", {})
+    turned = getattr(X, "dims", ())[-2:] == ("col", "row")
+    slant = (np.asarray(told.get("geometry", "slant")) == "slant") & (not turned)
+    return np.where(slant, np.asarray(told.get("depression", np.nan), dtype=float), np.nan)
