@@ -1,10 +1,19 @@
+ifeq ($(OS),Windows_NT)
+PYTHON ?= python
+OWN := .venv/Scripts
+else
 PYTHON ?= python3
+OWN := .venv/bin
+endif
 # In a conda environment, pass BIN=$CONDA_PREFIX/bin and nothing is installed.
-BIN ?= .venv/bin
-READY := $(if $(filter .venv/bin,$(BIN)),.venv/ready)
-INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
+BIN ?= $(OWN)
+READY := $(if $(filter $(OWN),$(BIN)),.venv/ready)
+INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
+RESOLVE := $(BIN)/uv pip compile --quiet --no-header --no-annotate --extra dev pyproject.toml
+PLATFORMS := aarch64-apple-darwin x86_64-apple-darwin x86_64-pc-windows-msvc \
+	aarch64-manylinux_2_28 x86_64-manylinux_2_28
 
-.PHONY: main env test lint lab data reproduce figures verify bench
+.PHONY: main env test lint lab data reproduce figures verify bench constraints wheels lowest uv
 
 main: $(READY)
 	@$(BIN)/atrlib run
@@ -14,8 +23,8 @@ env: $(READY)
 .venv/ready: pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "atrlib needs Python 3.11 or later: make PYTHON=python3.12")'
 	$(PYTHON) -m venv .venv
-	$(INSTALL) '.[dev]'
-	@touch $@
+	$(INSTALL) --editable ".[dev]"
+	@echo > $@
 
 test: $(READY)
 	$(BIN)/python -m pytest --numprocesses 2
@@ -44,7 +53,28 @@ figures: $(READY)
 verify: $(READY)
 	$(BIN)/atrlib verify $(RUNS)
 
-# `make bench PARTS=solver` runs some of: solver, scaling, features, methods, interfaces.
+# `make bench PARTS=solver` runs some parts only; benchmarks/__main__.py lists them.
 bench: $(READY)
-	$(INSTALL) '.[bench]'
+	$(INSTALL) --editable ".[bench]"
 	$(BIN)/python -m benchmarks $(PARTS)
+
+# Pins whatever is new in pyproject.toml; UPGRADE=--upgrade moves every pin.
+constraints: uv
+	$(RESOLVE) --extra bench --universal --python-version 3.11 $(UPGRADE) -o constraints.txt
+
+# Fails if pip would have to compile a pinned package on any platform.
+wheels: uv
+	@for platform in $(PLATFORMS); do for python in 3.11 3.12 3.13; do \
+		echo $$platform, Python $$python; \
+		MACOSX_DEPLOYMENT_TARGET=13.0 $(RESOLVE) --constraint constraints.txt --only-binary :all: \
+			--python-platform $$platform --python-version $$python >/dev/null || exit; \
+	done; done
+
+# The tests, at the lowest versions that pyproject.toml allows.
+lowest: uv
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python .cache/lowest
+	$(BIN)/uv pip install --quiet --python .cache/lowest --resolution lowest-direct --editable ".[dev]"
+	.cache/lowest/$(notdir $(OWN))/python -m pytest --numprocesses 2
+
+uv: $(READY)
+	@$(INSTALL) uv

@@ -5,7 +5,7 @@ channels:
   - nodefaults
 dependencies:
   - python>=3.11
-  - cvxpy>=1.5
+  - cvxpy>=1.5.3
   - distributed>=2024.10
   - h5netcdf>=1.4
   - h5py
@@ -14,9 +14,11 @@ dependencies:
   - jinja2>=3.1
   - joblib>=1.4
   - jupyterlab>=4.2
+  - lazy-loader>=0.4
   - matplotlib-base>=3.9
-  - numba>=0.61
+  - numba>=0.61,<0.69
   - numpy>=2.2
+  - packaging>=23
   - pandas>=2.2
   - papermill>=2.6
   - pillow>=11

@@ -2,6 +2,8 @@
 
 import base64
 import hashlib
+import sys
+from contextlib import suppress
 from importlib import metadata
 from pathlib import Path
 from zipfile import ZIP_DEFLATED, ZipFile
@@ -21,11 +23,15 @@ def pin(folder: Path) -> None:
     wheel = f"vendor/atrlib-{installed.version}-py3-none-any.whl"
     _write_wheel(installed, folder / wheel)
     lines = [f"./{wheel}"]
-    for needed in map(Requirement, installed.requires or []):
-        if not needed.marker or needed.marker.evaluate({"extra": "torch"}):
-            for package in list(metadata.distributions(name=needed.name))[:1]:
-                # A local label, as in 2.4.0+cpu, names a build that others may not find.
-                lines.append(f"{needed.name}=={package.version.partition('+')[0]}")
+    needs = [Requirement(text) for text in installed.requires or []]
+    names = {need.name for need in needs if not need.marker or "torch" in str(need.marker)}
+    capped_on_macs = {need.name for need in needs if "darwin" in str(need.marker)}
+    elsewhere = "" if sys.platform == "darwin" else '; sys_platform != "darwin"'
+    for name in sorted(names):
+        with suppress(metadata.PackageNotFoundError):
+            # A local label, as in 2.4.0+cpu, names a build that others may not find.
+            line = f"{name}=={metadata.version(name).partition('+')[0]}"
+            lines.append(line + elsewhere if name in capped_on_macs else line)
     file.write_text("\n".join(lines) + "\n", encoding="utf-8")
 
 
