@@ -5,6 +5,7 @@ channels:
   - nodefaults
 dependencies:
   - python>=3.11
+  - cachetools>=5.3
   - cvxpy>=1.5.3
   - distributed>=2024.10
   - h5netcdf>=1.4
