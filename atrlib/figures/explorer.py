@@ -10,7 +10,7 @@ from atrlib import features, parallel
 from atrlib.classifiers.base import unit_rows
 from atrlib.estimators.fractal import FractalImage
 from atrlib.figures.images import chip_name, draw_image
-from atrlib.figures.style import COLOURS, Plot, panels, styled
+from atrlib.figures.style import COLOURS, Sheet, styled
 from atrlib.methods import RECOMMENDED, method
 
 SPARSE = "mskd-msrc"
@@ -30,14 +30,14 @@ class Explorer:
         self.widget = self._build_widget()
 
     @styled
-    def plot(self, index: int) -> Plot:
+    def plot(self, index: int) -> Any:
         chip = self.test[index]
         verdicts = ", ".join(
             f"{name}: {judged.labels[index]}" for name, judged in self.judged.items()
         )
-        figure, axes = panels(
-            9, 6.4, 3, 1 + SOURCES, f"Test chip {index} is {chip_name(chip)}. {verdicts}"
-        )
+        title = f"Test chip {index} is {chip_name(chip)}. {verdicts}"
+        sheet = Sheet(9, 6.4, title, rows=3, cols=1 + SOURCES)
+        figure, axes = sheet.figure, np.array(sheet.axes)
         for axis in axes:
             axis.set_axis_off()
         top, middle, bottom = axes.reshape(3, -1)

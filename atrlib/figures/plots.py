@@ -1,76 +1,104 @@
-"""Plots of results. Each names its data, and says if they are simulated."""
+"""Plots of results. Each names its data, and says if they are simulated.
 
-from collections.abc import Mapping, Sequence
+Every plot takes `width` in inches (`COLUMN` and `PAGE` are a journal's), `title` (your own words,
+or False for none) and `ax` (Matplotlib axes to draw in), and returns the figure.
+"""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import product
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from matplotlib.ticker import NullFormatter
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.ticker import NullLocator
 from sklearn.metrics import auc, roc_curve
 
+from atrlib import specs
 from atrlib.evaluation import confusion, select
-from atrlib.evaluation.scorecard import Scorecard
-from atrlib.figures.export import Exporter
-from atrlib.figures.style import COLUMN, PAGE, Plot, caption, look, panels, styled
-from atrlib.figures.tables import Results, beside_published, predictions_of, report_scores, scores
+from atrlib.figures import words
+from atrlib.figures.export import save_figure, save_table, show_saved
+from atrlib.figures.style import (
+    COLUMN,
+    DASHES,
+    PAGE,
+    Sheet,
+    Title,
+    caption,
+    chosen_title,
+    look,
+    styled,
+    text_inches,
+    wrapped,
+)
+from atrlib.figures.tables import (
+    Results,
+    beside_published,
+    listed,
+    predictions_of,
+    report_scores,
+    scores,
+)
 from atrlib.runs.store import Run
+
+Methods = str | Sequence[str] | Mapping[str, str] | None  # A mapping gives each its label.
+MATRICES_SHOWN = 6
+ACCURACY = "Accuracy, % (95% interval)"
+# The other columns of `scores` that are marked beside an accuracy: their labels and markers.
+MARKS: dict[str, tuple[str, dict[str, Any]]] = {
+    "published": ("published", {"marker": "x", "markersize": 5}),
+    "twin_free": ("without twins", {"marker": "o", "markersize": 5, "fillstyle": "none"}),
+    "folds": ("each fold", {"marker": "|", "markersize": 4, "markeredgewidth": 0.7}),
+}
 
 
 def show_run(run: Run) -> None:
-    """Print a run's scores, and show its plots and save them in its `figures` folder."""
+    """Print a run's scores, and show its plots. Both are saved in its `figures` folder."""
     report_scores(run)
-    export, table = Exporter(run.folder), scores(run)
-    export("scores", plot_scores(table))
-    export("scores", beside_published(table))
-    export("confusion", plot_confusion(run, list(run.predictions.method.values[:6])))
+    folder, predictions = run.folder / "figures", run.predictions
+    if not (folder / "confusion.png").exists():  # Written last. A run never changes.
+        methods = list(predictions.method.values[:MATRICES_SHOWN])
+        conditions = list(predictions.condition.values[: MATRICES_SHOWN // len(methods)])
+        save_table(beside_published(scores(run)), folder / "scores")
+        save_figure(plot_scores(run), folder / "scores")
+        save_figure(plot_confusion(run, methods, conditions), folder / "confusion")
+    for name in "scores", "confusion":
+        show_saved(folder / name)
 
 
 @styled
-def plot_confusion(
-    results: Results, methods: Sequence[str] | None = None, condition: str | None = None
-) -> Plot:
-    """Confusion matrices in per cent of each true class, by default of every method."""
-    import seaborn
+def plot_scores(
+    table: pd.DataFrame | Results | Iterable[Results],
+    rows: str | None = None,
+    *,
+    width: float | None = None,
+    title: Title = True,
+    ax: Any = None,
+) -> Figure:
+    """Accuracy with its 95% interval, beside any published and twin-free accuracy.
 
-    predictions = predictions_of(results)
-    methods = list(predictions.method.values if methods is None else methods)
-    condition = condition or str(predictions.condition.values[0])
-    cols = min(len(methods), 2)
-    rows, classes = -(-len(methods) // cols), len(set(predictions.truth.values))
-    title = caption(predictions.attrs) + f", {condition}" * (condition != "clean")
-    height = rows * min(1.3 + 0.2 * classes, 3.4) + 0.2
-    figure, axes = panels(PAGE if cols > 1 else COLUMN, height, rows, cols, title)
-    for axis, method in zip(axes, methods, strict=False):
-        table = confusion(predictions, method, condition)
-        labels = (
-            table.map(lambda rate: f"{rate:.0f}" if rate >= 0.5 else "") if classes <= 16 else False
-        )
-        seaborn.heatmap(
-            table, ax=axis, vmin=0, vmax=100, cmap="Blues", cbar=False, annot=labels, fmt="",
-            annot_kws={"size": 6.5}, xticklabels=True, yticklabels=True,
-        )  # fmt: skip
-        axis.tick_params(axis="x", rotation=90 if classes > 5 else 0, length=0)
-        axis.tick_params(axis="y", rotation=0, length=0)
-        axis.set_title(method)
-    for axis in axes[len(methods) :]:
-        axis.set_axis_off()
-    return figure
+    table: rows of `scores`, or runs or predictions, whose folds are then marked too.
+    rows: the column that names the rows; by default, whichever of the data, protocol and
+        condition vary, or else the method.
 
-
-@styled
-def plot_scores(table: pd.DataFrame, rows: str | None = None) -> Plot:
-    """Accuracy with its interval, from `scores`, and a cross for each published value."""
-    rows = rows or next(
-        (name for name in ("protocol", "condition") if table[name].nunique() > 1), "method"
-    )
-    height = 0.9 + 0.2 * table[rows].nunique() + 0.05 * len(table)
-    figure, (axis,) = panels(
-        PAGE if rows != "method" else COLUMN * 1.3, height, title=_title(table)
-    )
-    _draw_dots(axis, table, rows)
-    if axis.get_legend_handles_labels()[0]:
-        figure.legend(loc="outside lower center", ncols=3)
-    return figure
+    >>> plot_scores(run, width=COLUMN, title=False)
+    """
+    if not isinstance(table, pd.DataFrame):
+        table = pd.concat(map(_scores_with_folds, listed(table)), ignore_index=True)
+    shared, tests = words.about(table)
+    if rows is None:
+        labels = tests if tests.nunique() > 1 else _labels(table, "method")
+    else:
+        labels = _labels(table, rows)
+    by_method = labels.equals(_labels(table, "method"))
+    width = width or (COLUMN if by_method else PAGE)
+    table = table.assign(row=[wrapped(label, 0.42 * width, 7) for label in labels])
+    sheet = Sheet(width, 0.55 + dots_height(table), chosen_title(title, shared), ax)
+    methods, marks = draw_dots(sheet.axes[0], table)
+    sheet.legend(marks if by_method else methods + marks)
+    return sheet.figure
 
 
 @styled
@@ -81,107 +109,171 @@ def plot_lines(
     by: str = "method",
     band: tuple[str, str] | None = ("low", "high"),
     log: str = "",
-    ylabel: str = "Accuracy, % (95% interval)",
-) -> Plot:
-    """One line for each value of `by`. `log` names the logarithmic axes: "x", "y" or "xy"."""
-    figure, (axis,) = panels(COLUMN, 2.5 + 0.13 * table[by].nunique(), title=_title(table))
-    _draw_lines(axis, table, x, y, by, band, log)
-    axis.set_ylabel(ylabel)
-    if table[by].nunique() > 1:
-        figure.legend(loc="outside lower center", ncols=1 + (table[by].str.len().max() < 28))
-    return figure
+    ylabel: str = ACCURACY,
+    *,
+    xlabel: str | None = None,
+    width: float = COLUMN,
+    title: Title = True,
+    ax: Any = None,
+) -> Figure:
+    """The column `y` of `scores` against the column `x`, with one line for each value of `by`.
+
+    band: the two columns to shade between, or None.
+    log: the logarithmic axes: "x", "y" or "xy".
+
+    Where a line has several rows at one `x`, such as folds, each is a small dot, the line runs
+    through their mean and the band covers them all.
+
+    >>> plot_lines(scores(run), "training_chips", log="x")
+    """
+    named = {"data", "origin", "protocol", "condition"} <= set(table)
+    usual = words.about(table)[0] if named else ""
+    sheet = Sheet(width, min(0.68 * width, 3.2), chosen_title(title, usual), ax)
+    lines = draw_lines(sheet.axes[0], table, x, y, by, band, log)
+    sheet.axes[0].set(ylabel=ylabel, xlabel=xlabel or x.replace("_", " ").capitalize())
+    sheet.legend(lines if len(lines) > 1 else [])
+    return sheet.figure
 
 
 @styled
-def plot_roc(results: Results, methods: Mapping[str, str]) -> Plot:
-    """The ROC of the difference of the two classes' scores. `methods` maps each to its legend."""
+def plot_confusion(
+    results: Results,
+    methods: Methods = None,
+    condition: str | Sequence[str] | None = None,
+    *,
+    width: float | None = None,
+    title: Title = True,
+    ax: Any = None,
+) -> Figure:
+    """Confusion matrices in per cent of each true class, over all repeats and folds.
+
+    methods: names, or a dict from name to label; by default, all.
+    condition: one or several; by default, the first.
+
+    >>> plot_confusion(run, "mskd-msrc", "gaussian(18)", width=COLUMN)
+    """
     predictions = predictions_of(results)
-    figure, (axis,) = panels(COLUMN, 3, title=caption(predictions.attrs))
-    negative, positive = predictions["class"].values
-    for index, (method, label) in enumerate(methods.items()):
-        case = select(predictions, method).isel(repeat=0)
-        margin = np.nan_to_num(case.score.values[:, 1] - case.score.values[:, 0])
-        false, true, _ = roc_curve(case.truth.values == positive, margin)
-        line = {"color": look(index)["color"], "linestyle": ("-", "--", ":")[index % 3]}
-        axis.plot(100 * false, 100 * true, label=f"{label} (area {auc(false, true):.4f})", **line)
-    axis.set(xlabel=f"{negative} taken for {positive}, %", ylabel=f"{positive} recognised, %")
-    axis.set(xlim=(-0.5, 20), ylim=(80, 100.5))
-    axis.legend(loc="lower right")
-    return figure
+    labels = _chosen(predictions, "method", methods)
+    conditions = _chosen(predictions, "condition", condition or predictions.condition.values[:1])
+    # A frozen method has no answers where the training chips change.
+    cases = [
+        (c, m) for c, m in product(conditions, labels) if select(predictions, m, c).tested.any()
+    ]
+    if not cases:
+        raise ValueError(f"None of {list(labels)} was tested under {list(conditions)}.")
+    width = width or (PAGE if len(cases) > 1 else COLUMN)
+    cols = min(len(cases), max(int(width / 3), 1))
+    rows, names = math.ceil(len(cases) / cols), np.unique(predictions.truth)
+    longest = max(text_inches(name, 7) for name in names)
+    upright = longest * len(names) > width / cols - longest - 0.4
+    height = min(0.3 + 0.19 * len(names), 0.75 * width / cols) + 0.8 + (longest if upright else 0)
+    usual = chosen_title(title, caption(predictions.attrs))
+    sheet = Sheet(width, rows * height, usual, ax, rows, cols)
+    for axis, (chosen, method) in zip(sheet.take(len(cases)), cases, strict=True):
+        _draw_matrix(axis, confusion(predictions, method, chosen), upright)
+        axis.set_xlabel(wrapped("Predicted, % of each true class", 0.8 * sheet.width / cols))
+        if title or len(cases) > 1:
+            heading = wrapped(f"{labels[method]}: {conditions[chosen]}", 0.8 * sheet.width / cols)
+            axis.set_title(f"{axis.get_title()}\n{heading}".strip())
+    return sheet.figure
 
 
 @styled
-def plot_scorecard(card: Scorecard) -> Plot:
-    """An audit on one page."""
-    table = card.table()
-    figure = Plot(figsize=(PAGE, 9.3), layout="constrained")
-    about = next(iter(card.parts.values())).attrs
-    figure.suptitle(f"Audit on {about['data']} ({about['origin']})")
-    axes: Any = figure.subfigures(2, height_ratios=[2.7, 1])
-    tests, (learning, aspect, rejection) = axes[0].subplots(), axes[1].subplots(1, 3)
-    order = list(dict.fromkeys(table.method)) if len(table) else []
+def plot_roc(
+    results: Results,
+    methods: Methods = None,
+    condition: str | None = None,
+    *,
+    positive: str | None = None,
+    width: float = COLUMN,
+    title: Title = True,
+    ax: Any = None,
+) -> Figure:
+    """The ROC of one class's lead in score, over the tested chips of all repeats.
 
-    if len(table):
-        _draw_dots(tests, table[table.part != "learning"], "test", order)
-        axes[0].legend(loc="outside upper center", ncols=4)
-    if "learning" in card.parts:
-        _draw_lines(
-            learning, scores(card.parts["learning"]), "training_chips", log="x", order=order
-        )
-        learning.set_ylabel("Accuracy, %")
-    if len(by_aspect := card.by_aspect()):
-        _draw_lines(aspect, by_aspect, "azimuth", order=order)
-        aspect.set(xlabel="Azimuth, degrees", ylabel="Accuracy, %", xticks=range(0, 360, 90))
-    curves = card.rejection()
-    for index, row in enumerate(curves.itertuples()):
-        colour = look(order.index(row.method) if row.method in order else 0)["color"]
-        dashes = ("-", "--", ":", "-.")[index % curves.confuser.nunique() % 4]
-        label = f"{row.confuser} ({row.auc:.2f})"
-        rejection.plot(
-            100 * row.false_alarms, 100 * row.detections, dashes, color=colour, label=label
-        )
-    if len(curves):
-        rejection.set(xlabel="Confusers accepted, %", ylabel="Known targets accepted, %")
-        rejection.legend(loc="lower right", fontsize=5.5, title="Confuser (area)", title_fontsize=6)
-    for axis, title in (
-        (learning, "Fewer training chips"),
-        (aspect, "Aspect"),
-        (rejection, "Rejection"),
-    ):
-        axis.set_title(title if axis.has_data() else f"{title}: not tested")
-        axis.axis("on" if axis.has_data() else "off")
-    found = [flaw[:140] for flaw in card.flaws()[:4]]
-    figure.supxlabel("\n".join(found) or "No chip is in both a training and a test set.", size=7)
-    return figure
+    methods: names, or a dict from name to label; by default, all that give scores.
+    condition: by default, the first.
+    positive: the class to tell from the rest; of two, by default the second.
+
+    Chips that a method gave no score are left out, and counted in the key. The axes close in on
+    the corner when all the curves are near it.
+
+    >>> plot_roc(run, {"fractal-ssm": "Subspaces"}, "gaussian(18)")
+    """
+    predictions = predictions_of(results)
+    classes = [str(name) for name in predictions["class"].values]
+    if positive is None and len(classes) == 2:
+        positive = classes[1]
+    if positive not in classes:
+        raise ValueError(f"Name the class to tell from the rest: positive= one of {classes}.")
+    ((condition, condition_label),) = _chosen(
+        predictions, "condition", condition or predictions.condition.values[:1]
+    ).items()
+    scored = predictions.score.notnull().any(["condition", "repeat", "chip", "class"]).values
+    if methods is None and scored.any():
+        methods = predictions.method.values[scored]
+
+    usual = f"{caption(predictions.attrs)}, {condition_label}"
+    sheet = Sheet(width, min(0.8 * width, 3.5), chosen_title(title, usual), ax)
+    axis, curves, worst = sheet.axes[0], [], 0.0
+    for index, (method, label) in enumerate(_chosen(predictions, "method", methods).items()):
+        wanted, lead = _leads(select(predictions, method, condition), classes.index(positive))
+        known = ~np.isnan(lead)
+        if len(set(wanted[known])) < 2:
+            raise ValueError(f"{method} has no scores for both {positive} and another class.")
+        false, true, _ = roc_curve(wanted[known], lead[known], drop_intermediate=False)
+        worst = max(worst, 100 * np.maximum(false, 1 - true).min())
+        left_out = "" if known.all() else f", {(~known).sum()} unscored left out"
+        label = f"{label} (area {auc(false, true):.4f}{left_out})"
+        dashes, colour = DASHES[index % len(DASHES)], look(index)["color"]
+        curves += axis.plot(100 * false, 100 * true, dashes, color=colour, label=label)
+    reach = next((span for span in (5, 10, 20, 50) if 5 * worst <= span), 100)
+    others = next(name for name in classes if name != positive) if len(classes) == 2 else "Others"
+    axis.set(xlabel=f"{others} taken for {positive}, %", ylabel=f"{positive} recognised, %")
+    axis.set(xlim=(-0.02 * reach, reach), ylim=(100 - reach, 100 + 0.02 * reach))
+    sheet.legend(curves)
+    return sheet.figure
 
 
-def _title(table: pd.DataFrame) -> str:
-    protocols = table.protocol.unique()
-    data = ", ".join(dict.fromkeys(table.data + " (" + table.origin + ")"))
-    return f"{data}, {protocols[0]}" if len(protocols) == 1 else data
+def dots_height(table: pd.DataFrame) -> float:
+    """The inches that `draw_dots` needs."""
+    lines = max(len(label.split("\n")) for label in table.row)
+    slots = table.groupby("row").size().max()
+    return table.row.nunique() * max(0.08 + 0.12 * lines, 0.07 + 0.065 * slots)
 
 
-def _draw_dots(axis: Any, table: pd.DataFrame, rows: str, order: Sequence[str] = ()) -> None:
-    names, methods = list(dict.fromkeys(table[rows])), list(order or dict.fromkeys(table.method))
-    for index, method in enumerate(methods):
-        mine = table[table.method == method]
-        offset = 0 if rows == "method" else 0.7 * ((index + 0.5) / len(methods) - 0.5)
-        y = np.array([names.index(name) for name in mine[rows]]) + offset
-        errors = (mine.accuracy - mine.low).clip(0), (mine.high - mine.accuracy).clip(0)
-        label = None if rows == "method" else method
-        axis.errorbar(mine.accuracy, y, xerr=errors, linestyle="", label=label, **look(index))
-        if "published" in mine:
-            axis.plot(mine.published, y, "x", color=look(index)["color"], markersize=5)
-    if "published" in table and table.published.notna().any():
-        axis.plot([], [], "kx", label="published")
+def draw_dots(axis: Any, table: pd.DataFrame, order: Sequence[str] = ()) -> tuple[list, list]:
+    """Draw each accuracy in its `row`. Returns the keys of the methods, and of the other marks."""
+    table = table.reset_index(drop=True)
+    names, methods = list(table.row.unique()), list(order or table.method.unique())
+    # Whatever shares a row, methods or folds, gets a line of its own within it.
+    within = table.method.map(methods.index).groupby(table.row)
+    slots = within.transform("size")
+    y = table.row.map(names.index) + 0.85 * ((within.rank(method="first") - 0.5) / slots - 0.5)
+    keys, marks = [], {}
+    for method, mine in table.groupby("method", sort=False):
+        style, at = look(methods.index(method)), y[mine.index]
+        axis.hlines(at, mine.low, mine.high, color=style["color"])
+        keys += axis.plot(mine.accuracy, at, ls="", label=words.method_words(method), **style)
+        for column in MARKS.keys() & set(table):
+            values = mine[column].explode().dropna()
+            if column == "twin_free":
+                values = values[mine.twinned > 0]
+            if len(values):
+                label, marker = MARKS[column]
+                below = 0.25 / slots[values.index] if column == "folds" else 0
+                axis.plot(values, y[values.index] + below, ls="", color=style["color"], **marker)
+                marks[label] = Line2D([], [], ls="", color="black", label=label, **marker)
     for row in range(0, len(names), 2):
         axis.axhspan(row - 0.5, row + 0.5, color="0.95", zorder=0)
     axis.set_yticks(range(len(names)), names)
-    axis.set(ylim=(len(names) - 0.5, -0.5), xlabel="Accuracy, % (95% interval)")
+    axis.set(ylim=(len(names) - 0.5, -0.5), xlabel=ACCURACY)
+    axis.tick_params(axis="y", length=0)
     axis.grid(axis="x", color="0.85", linewidth=0.5)
+    return keys, [marks[label] for label in sorted(marks)]
 
 
-def _draw_lines(
+def draw_lines(
     axis: Any,
     table: pd.DataFrame,
     x: str,
@@ -190,19 +282,84 @@ def _draw_lines(
     band: tuple[str, str] | None = ("low", "high"),
     log: str = "",
     order: Sequence[str] = (),
-) -> None:
-    for index, name in enumerate(order or dict.fromkeys(table[by])):
-        line = table[table[by] == name].sort_values(x)
-        axis.plot(line[x], line[y], label=name, **look(index))
+) -> list:
+    """Draw as `plot_lines` does, and return the lines."""
+    order, lines = list(order or table[by].unique()), []
+    labels = dict(zip(table[by], _labels(table, by), strict=True))
+    for name, rows in table.groupby(by, sort=False):
+        style, at_each = look(order.index(name)), rows.groupby(x)
+        mean = at_each[y].mean()
+        lines += axis.plot(mean.index, mean, label=labels[name], **style)
+        if len(rows) > len(mean):
+            axis.plot(rows[x], rows[y], ".", color=style["color"], markersize=2)
         if band:
-            colour = look(index)["color"]
-            axis.fill_between(line[x], line[band[0]], line[band[1]], color=colour, alpha=0.15, lw=0)
-    axis.set_xlabel(x.replace("_", " ").capitalize())
+            low, high = at_each[band[0]].min(), at_each[band[1]].max()
+            axis.fill_between(mean.index, low, high, color=style["color"], alpha=0.15, lw=0)
     for letter in log:
         axis.set(**{f"{letter}scale": "log"})
         # The usual labels are mathematical text, which the style turns off.
         getattr(axis, f"{letter}axis").set_major_formatter(lambda value, _: f"{value:g}")
-        getattr(axis, f"{letter}axis").set_minor_formatter(NullFormatter())
-    if table[x].nunique() <= 6:
+        getattr(axis, f"{letter}axis").set_minor_locator(NullLocator())
+    if "x" in log and table[x].nunique() <= 6:
         axis.set_xticks(sorted(table[x].unique()))
-        axis.tick_params(axis="x", which="minor", length=0)
+    return lines
+
+
+def _draw_matrix(axis: Any, table: pd.DataFrame, upright: bool) -> None:
+    rates, (rows, cols) = table.to_numpy(), table.shape
+    axis.pcolormesh(range(cols), range(rows), rates, vmin=0, vmax=100, cmap="Blues")
+    for row, col in np.argwhere(rates >= 0.5) if cols <= 16 else ():
+        rate = rates[row, col]
+        axis.text(
+            col,
+            row,
+            ">99" if 99.5 <= rate < 100 else f"{rate:.0f}",  # Only a perfect class shows 100.
+            size=6.5 if cols <= 11 else 5,
+            color="white" if rate > 55 else "black",
+            ha="center",
+            va="center",
+            in_layout=False,
+        )
+    axis.set_xticks(range(cols), table.columns, rotation=90 if upright else 0)
+    axis.set_yticks(range(rows), table.index)
+    axis.tick_params(length=0, labelsize=min(7, 160 / cols))
+    axis.set(ylim=(rows - 0.5, -0.5), ylabel="True")
+    axis.spines[:].set_visible(False)
+
+
+def _leads(case: Any, positive: int) -> tuple[np.ndarray, np.ndarray]:
+    """For each tested chip, whether it is of the class, and that class's score less the next best."""
+    tested = case.tested.values
+    score, truth = case.score.values[tested], np.broadcast_to(case.truth, tested.shape)[tested]
+    rival = np.fmax.reduce(np.delete(score, positive, axis=1), axis=1)
+    return truth == case["class"].values[positive], score[:, positive] - rival
+
+
+def _scores_with_folds(results: Results) -> pd.DataFrame:
+    table, predictions = scores(results), predictions_of(results)
+    if "fold" not in predictions.coords:
+        return table
+    right = (predictions.prediction == predictions.truth).where(predictions.tested)
+    each = 100 * right.groupby("fold").mean(["repeat", "chip"])
+    folds = [
+        each.sel({"method": row.method, "condition": row.condition}).values.tolist()
+        for row in table.itertuples()
+    ]
+    return table.assign(folds=folds)
+
+
+def _labels(table: pd.DataFrame, column: str) -> pd.Series:
+    if column == "condition":
+        return table.condition.map(words.condition_labels(table.condition.unique()))
+    return table[column].map(words.method_words if column == "method" else str)
+
+
+def _chosen(predictions: Any, dim: str, wanted: Any) -> dict[str, str]:
+    """The wanted methods or conditions, each with its label."""
+    known = [str(name) for name in predictions[dim].values]
+    names = known if wanted is None else [wanted] if isinstance(wanted, str) else list(wanted)
+    for name in map(str, names):
+        if name not in known:
+            raise ValueError(f"There is no {dim} {name!r} here.{specs.suggestion(name, known)}")
+    in_words = words.method_words if dim == "method" else words.condition_words
+    return dict(wanted) if isinstance(wanted, Mapping) else {n: in_words(n) for n in names}

@@ -3,28 +3,34 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import xarray as xr
+from sklearn.metrics import precision_recall_fscore_support
 
 from atrlib.evaluation import confusion, paired_test, select, settings_table, summarise
 from atrlib.evaluation.masks import MEASURES
 from atrlib.evaluation.scorecard import Scorecard
+from atrlib.figures import words
 from atrlib.figures.papers import papers, published_accuracy
 from atrlib.figures.style import caption
 from atrlib.runs.store import Run
 
 Results = Run | xr.Dataset
-CASE = ["data", "protocol", "condition", "method"]
 
 
 def predictions_of(results: Results) -> xr.Dataset:
     return results.predictions if isinstance(results, Run) else results
 
 
+def listed(results: Results | Iterable[Results]) -> list[Results]:
+    return [results] if isinstance(results, Results) else list(results)
+
+
 def scores(results: Results | Iterable[Results]) -> pd.DataFrame:
     """The summaries of some runs, with any published accuracy, diagnostics and settings."""
     tables = []
-    for one in [results] if isinstance(results, Results) else results:
+    for one in listed(results):
         predictions = predictions_of(one)
         table = summarise(predictions).round({"spread": 9})  # Equal scores leave rounding noise.
         table = table.join(published_accuracy(predictions), on=["method", "condition"])
@@ -48,10 +54,12 @@ def with_interval(table: pd.DataFrame) -> pd.Series:
 def beside_published(table: pd.DataFrame, *more: str) -> pd.DataFrame:
     """Lay out rows of `scores` for reading, with the columns in `more` at the end."""
     shown = pd.DataFrame({"data": table.data + " (" + table.origin + ")"})
-    shown[["protocol", "method"]] = table[["protocol", "method"]]
+    shown["protocol"], shown["method"] = table.protocol, table.method.map(words.method_words)
     if set(table.condition) != {"clean"}:
-        shown["condition"] = table.condition
+        shown["condition"] = table.condition.map(words.condition_words)
     shown["ours, % (95% interval)"] = with_interval(table)
+    if table.twinned.any():
+        shown["without twins, %"] = table.twin_free.where(table.twinned > 0)
     if table.published.notna().any():
         shown["published, %"] = table.published
     if table.unjudged.any():
@@ -90,26 +98,30 @@ def comparisons(runs: Iterable[Results], pairs: Sequence[tuple[str, str]]) -> pd
     return pd.DataFrame(rows)
 
 
-def leaders(runs: Iterable[Run]) -> pd.DataFrame:
-    """The scores of methods at their defaults on unchanged chips, with a `test` column."""
-    table = scores(runs)
-    resplit = table.condition.str.match("random-split|aspect-blocks")
-    largest = table.training_chips == table.groupby("data").training_chips.transform("max")
-    # A name with settings is left out where the same method also ran without them.
-    varied = table.method.str.contains("(", regex=False) & table.method.str.partition("(")[0].isin(
-        table.method
+def class_table(
+    results: Results, method: str | None = None, condition: str | None = None
+) -> pd.DataFrame:
+    """Precision, recall and F1 in per cent for each true class, and their mean over the classes.
+
+    The method and the condition are by default the first. Repeats are pooled, and `chips` is the
+    mean number tested in one. An unjudged chip lowers its class's recall, and no precision.
+
+    >>> save_table(class_table(run, "mskd-msrc"), "paper/classes")
+    """
+    case = select(predictions_of(results), method, condition)
+    tested = case.tested.values
+    truth, guesses = (
+        np.broadcast_to(case.truth, tested.shape)[tested],
+        case.prediction.values[tested],
     )
-    table = table[((table.condition == "clean") | (resplit & largest)) & ~varied]
-    table = table[
-        ~table.protocol.isin(["rejection", "validation", "unseen-serials"])
-    ].drop_duplicates(CASE)
-    table["test"] = table.protocol.where(table.condition == "clean", table.condition)
-    return table
-
-
-def leaderboard(runs: Iterable[Run]) -> pd.DataFrame:
-    """Accuracy by method (rows) and protocol (columns), for each data set."""
-    return leaders(runs).pivot_table("accuracy", ["data", "origin", "method"], "test", sort=False)
+    classes = np.unique(truth)
+    *rates, chips = precision_recall_fscore_support(truth, guesses, labels=classes, zero_division=0)
+    rates = 100 * np.transpose(rates)
+    return pd.DataFrame(
+        np.vstack([rates, rates.mean(axis=0)]),
+        pd.Index([*classes, "mean of the classes"], name="class"),
+        ["precision, %", "recall, %", "F1, %"],
+    ).assign(chips=np.rint(np.append(chips, chips.sum()) / len(tested)).astype(int))
 
 
 def scorecard(runs: Iterable[Run]) -> Scorecard:
@@ -122,12 +134,9 @@ def scorecard(runs: Iterable[Run]) -> Scorecard:
 
 def side_by_side(results: Iterable[Results]) -> xr.Dataset:
     """Join the predictions of different methods on the same chips, over the repeats they share."""
-    kept = [
-        predictions_of(one)[
-            ["tested", "truth", "prediction", "score", "features", "training_chips"]
-        ]
-        for one in results
-    ]
+    each = [predictions_of(one) for one in results]
+    shared = [name for name in each[0] if all(name in predictions for predictions in each)]
+    kept = [predictions[shared] for predictions in each]
     joined = xr.concat(kept, "method", "minimal", "minimal", compat="equals", join="inner")
     return joined.drop_duplicates("method")
 
@@ -142,10 +151,11 @@ def mask_agreement(run: Run) -> pd.DataFrame:
 def report_scores(results: Results) -> None:
     """Print the scores, anything that qualifies them, and where they are kept."""
     about = predictions_of(results).attrs
-    table = beside_published(scores(results)).drop(columns=["data", "protocol"])
-    print(
-        f"\n{caption(about)}\n{table.to_string(index=False, na_rep='', float_format='{:.2f}'.format)}"
-    )
+    table = scores(results)
+    shown = beside_published(table).drop(columns=["data", "protocol"])
+    shown.update(table[["method", "condition"]])  # As they are typed, so that they can be copied.
+    print(f"\n{caption(about)}")
+    print(shown.to_string(index=False, na_rep="", float_format="{:.2f}".format))
     if about["deviations"]:
         print(f"Not the standard protocol: {about['deviations']}.")
     if about["notes"]:
