@@ -1,18 +1,22 @@
 """Each feature extractor and each method, called from Python."""
 
-import tracemalloc
+import time
 from functools import partial
 
 import numpy as np
+import psutil
 
 import atrlib
-from atrlib import features, parallel
-from atrlib.data.simulation import simulate
-from atrlib.methods import METHODS
-from benchmarks.timing import chips, timed
+from atrlib import features, parallel, workbench
+from atrlib.methods import METHODS, RECOMMENDED
+from benchmarks.inputs import default_sets, simulated, thinned
+from benchmarks.timing import timed, with_peak
+
+UNTIMED = ("aconvnet", "resnet18", "network", "sift-matching", "sift-msrc", "size-control")
+DATA_SETS = ("mstar", "isar-sim", "sar-acd", "opensarship-slc", "s1-land")
 
 
-def feature_times():
+def feature_times(scale):
     def each(function, images):
         def run():
             return list(parallel.map_blocks(lambda block: list(map(function, block)), images))
@@ -20,7 +24,7 @@ def feature_times():
         with atrlib.computing(workers=1):
             return 1000 * timed(run, repeats=3)[0] / len(images)
 
-    small = [features.grey_levels(chip) for chip in chips()[1].values[::25]]
+    small = [features.grey_levels(chip) for chip in default_sets(scale)[1].values[::25]]
     large = [np.tile(chip, (4, 4)) for chip in small[:6]]
     steps = features.grey_levels, features.saliency_map, features.sift_keypoints
     for step in *steps, features.localise, features.segment:
@@ -43,41 +47,67 @@ def feature_times():
     }
 
 
-def method_times():
-    train, test = chips()
+def method_times(scale):
+    train, test = default_sets(scale)
 
-    def whole(name, train=train, test=test):
+    def row(name, title, train=train):
+        _warm_up(name, train)
         fit, model = timed(atrlib.method(name).fit, train, train.label)
-        return fit, timed(model.judge, test)[0], model
-
-    def row(name, fit, predict, one=""):
+        singly = [timed(model.predict, test[[index]])[0] for index in range(0, len(test), 50)]
         return {
-            "method": name,
+            "method": title,
             "fit, s": fit,
-            "predict, s": predict,
-            "both, s": fit + predict,
-            "one chip, ms": one,
+            f"predict {len(test):,} chips, s": timed(model.predict, test)[0],
+            "one chip, ms": 1000 * float(np.median(singly)),
         }
 
-    for name in [name for name in METHODS if name != "aconvnet" and not name.startswith("sift")]:
-        whole(name, train[::20], test[:2])  # Compile first.
-        fit, predict, model = whole(name)
-        one = np.median([timed(model.judge, test[[index]])[0] for index in range(0, len(test), 50)])
-        yield row(name, fit, predict, 1000 * one)
-    with atrlib.computing(workers=1):
-        yield row("mskd-msrc, one core", *whole("mskd-msrc")[:2])
+    for name in METHODS:
+        if name not in UNTIMED:
+            yield row(name, name)
+    yield row("fractal-svm", "fractal-svm, a tenth of the training chips", train[::10])
 
-    # Shifted copies stand in for ten times the chips.
-    def tenfold(chips):
-        return np.concatenate([np.roll(chips.values, shift, axis=2) for shift in range(-5, 5)])
 
-    model, peaks = whole("mskd-msrc", train[::4], test[:1])[2], []
-    for batch in test.values[::10], tenfold(test[::10]):
-        tracemalloc.start()
-        model.judge(batch)
-        peaks.append(f"{tracemalloc.get_traced_memory()[1] / 1e6:.0f} MB for {len(batch)} chips")
-        tracemalloc.stop()
-    fit, model = timed(atrlib.method().fit, tenfold(train), np.tile(train.label, 10))
-    yield row("recommended, ten times the training chips", fit, timed(model.judge, test)[0])
-    print(f"\nPeak memory that mskd-msrc allocates to predict: {', '.join(peaks)}.")
-    print(f"Simulating isar-sim: {timed(simulate)[0]:.1f} s.")
+def against_resnet(scale):
+    """Processor time to fit and to predict, over all threads, on each data set that is present."""
+
+    def scored(name, train, test):
+        predicted = atrlib.method(name).fit(train, train.label).predict(test)
+        return 100 * float(np.mean(predicted == test.label.values))
+
+    for data in DATA_SETS:
+        if data == "isar-sim" or (workbench.data_folder() / data).exists():
+            train, test = (thinned(chips, scale) for chips in atrlib.split(atrlib.load(data)))
+            _warm_up(RECOMMENDED, train)
+            ours, theirs = (
+                timed(scored, name, train, test, clock=time.process_time)
+                for name in (RECOMMENDED, "resnet18")
+            )
+            yield {
+                "data": f"{data}, {len(train):,} + {len(test):,} chips",
+                f"{RECOMMENDED}, s": ours[0],
+                "resnet18, s": theirs[0],
+                "times less": theirs[0] / ours[0],
+                "accuracies, %": f"{ours[1]:.1f}, {theirs[1]:.1f}",
+            }
+
+
+def large_set(scale):
+    """The memory includes the chips themselves, and whatever earlier parts left."""
+    train, test = (simulated(round(n * scale), 40, seed) for seed, n in enumerate((50_000, 5000)))
+    _warm_up(RECOMMENDED, train)
+    model, this = atrlib.method(), [psutil.Process()]
+    fit, _, fitting = with_peak(lambda: model.fit(train, train.label), lambda: this)
+    predict, labels, predicting = with_peak(lambda: model.predict(test), lambda: this)
+    yield {
+        "simulated chips in 40 classes": f"{len(train):,} + {len(test):,}",
+        "fit, s": fit,
+        "predict, s": predict,
+        "peak GB": max(fitting, predicting),
+        "accuracy, %": 100 * float(np.mean(labels == test.label.values)),
+    }
+
+
+def _warm_up(name, train):
+    """Load or compile the method's kernels."""
+    few = train[np.random.default_rng(0).permutation(len(train))[:100]]
+    atrlib.method(name).fit(few, few.label).predict(few[:2])

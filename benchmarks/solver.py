@@ -5,7 +5,7 @@ to search for. Our times include preparing the dictionary; the peers' preparatio
 """
 
 import warnings
-from functools import cache
+from functools import cache, partial
 
 import celer
 import numpy as np
@@ -17,16 +17,17 @@ from threadpoolctl import threadpool_limits
 import atrlib
 from atrlib.classifiers.base import unit_rows
 from atrlib.solvers import duality_gap
-from benchmarks.timing import chips, timed
+from benchmarks.inputs import default_sets
+from benchmarks.timing import timed
 
-CVXPY_ATOMS = 5000  # On the whole dictionary it takes minutes for each signal.
-GRAM_ATOMS = 10_000
+DOUBLED = "mskd-matching(doubled=True)"
+GRAM_ATOMS = 10_000  # On more, a Gram matrix does not fit, and cvxpy takes minutes for each signal.
 
 
 @cache
-def descriptors(name):
+def descriptors(name, scale):
     """The unit descriptors of all the training chips, and of some test chips in random order."""
-    train, test = chips()
+    train, test = default_sets(scale)
     atoms, signals = (
         unit_rows(atrlib.method(name).fit(side, side.label).classifier_.descriptors)
         for side in (train, test[::4])
@@ -83,43 +84,51 @@ def ours(signals, atoms, epsilon, penalties):
     return atrlib.sparse_code(signals, atoms, epsilon)
 
 
+def cone(signals, atoms, epsilon, penalties):
+    return atrlib.sparse_code(signals, atoms, epsilon, "cvxpy")
+
+
 def exact_penalties(signals, atoms, epsilon):
     residuals = signals - atrlib.sparse_code(signals, atoms, epsilon) @ atoms
     return np.abs(residuals @ atoms.T).max(axis=1)
 
 
-def against_peers(epsilon=0.3, sample=32):
-    atoms, signals = descriptors("mskd-matching")
-    penalties = exact_penalties(signals[:sample], atoms, epsilon)
-    reference = measured(ours, signals[:5000], atoms, epsilon)
+def against_peers(scale, epsilon=0.3):
+    doubled, usual = (descriptors(name, scale) for name in (DOUBLED, "mskd-matching"))
+    for atoms, signals in doubled, usual, (usual[0][:1000].copy(), usual[1]):
+        yield from _on_one_dictionary(atoms, signals[:5000], epsilon)
+
+
+def _on_one_dictionary(atoms, signals, epsilon):
+    small = len(atoms) <= GRAM_ATOMS
+    sample = signals[: 128 if small else 24]
+    penalties = exact_penalties(sample, atoms, epsilon)
+    reference = min(measured(ours, signals, atoms, epsilon) for _ in range(2))
 
     def row(name, count, result):
         names = "ms per signal", "worst gap", "worst excess residual"
-        figures = dict(zip(names, result, strict=True))
-        return {"solver": name, "signals": count, **figures, "times ours": result[0] / reference[0]}
+        about = {"atoms": f"{len(atoms):,}", "solver": name, "signals": count}
+        return (
+            about | dict(zip(names, result, strict=True)) | {"times ours": result[0] / reference[0]}
+        )
 
-    yield row(f"atrlib, {len(atoms):,} atoms", len(signals[:5000]), reference)
-    yield row("atrlib, the peers' sample", sample, measured(ours, signals[:sample], atoms, epsilon))
+    yield row("atrlib", len(signals), reference)
+    yield row("atrlib, the peers' sample", len(sample), measured(ours, sample, atoms, epsilon))
     for name, solve in PEERS.items():
         for kind in "float32", "float64":
-            cast = signals[:sample].astype(kind), atoms.astype(kind)
-            yield row(f"{name}, {kind}", sample, measured(solve, *cast, epsilon, penalties))
-
-    def cone(signals, atoms, epsilon, penalties):
-        return atrlib.sparse_code(signals, atoms, epsilon, "cvxpy")
-
-    few = signals[:2], atoms[:CVXPY_ATOMS]
-    yield row(f"cvxpy, {CVXPY_ATOMS:,} atoms only", 2, measured(cone, *few, epsilon))
-    with threadpool_limits(1):
-        blocks = np.array_split(atoms, len(atoms) // 1000)
-        seconds, _ = timed(lambda: [(signals[:512] @ b.T).shape for b in blocks], repeats=3)
-    yield row("floor: one float32 pass", 512, (1000 * seconds / 512, "", ""))
+            cast = sample.astype(kind), atoms.astype(kind)
+            yield row(f"{name}, {kind}", len(sample), measured(solve, *cast, epsilon, penalties))
+    if small:
+        with_gram = partial(spams_lasso, gram=atoms @ atoms.T)
+        best = min(measured(with_gram, signals, atoms, epsilon) for _ in range(2))
+        yield row("SPAMS with Gram, float32", len(signals), best)
+        yield row("cvxpy", 2, measured(cone, signals[:2], atoms, epsilon))
 
 
-def across_sizes():
+def across_sizes(scale):
     """Sizes that nothing was tuned on. The peers run in float32, their fastest, on a sample."""
-    every_atom, signals = descriptors("sift-matching")
-    every_atom = np.vstack([every_atom, descriptors("mskd-matching")[1], signals[10_000:]])
+    every_atom, signals = descriptors("sift-matching(doubled=True)", scale)
+    every_atom = np.vstack([every_atom, descriptors(DOUBLED, scale)[1], signals[10_000:]])
     for count in 1000, 10_000, 100_000, 500_000:
         atoms = every_atom[:count].copy()
         gram = atoms @ atoms.T if count <= GRAM_ATOMS else None
@@ -131,7 +140,7 @@ def across_sizes():
                 for name in ("SPAMS", "scikit-learn LARS")
             }
             if gram is not None:
-                with_gram = lambda *problem, gram=gram: spams_lasso(*problem, gram)  # noqa: E731
+                with_gram = partial(spams_lasso, gram=gram)
                 peers["SPAMS with Gram"] = measured(with_gram, signals[:256], atoms, epsilon)
             fastest = min(peers, key=lambda name: peers[name][0])
             few = min(measured(ours, signals[:16], atoms, epsilon) for _ in range(3))
