@@ -41,16 +41,27 @@ def data(arguments: Arguments) -> int:
 
 
 def fetch(arguments: Arguments) -> int:
-    """Download the pinned public copy of a data set, and check it against its manifest."""
-    from atrlib.data import fetching
+    """Download and check pinned public copies of data sets; by default, of the published runs'."""
+    from atrlib.data import fetching, manifests
 
-    manifest, target = workbench.manifest(arguments.name), workbench.data_folder() / arguments.name
-    if target.exists() and not fetching.differences(target, manifest):
-        print(f"{target} is already whole.")
-        return 0
-    print(f"Source: {manifest['source']}\n{manifest['terms']}\n", flush=True)
-    fetching.fetch(manifest, target, arguments.url)
-    print(f"All {len(manifest['folders'])} folders match the manifest. The chips are in {target}.")
+    names = arguments.names
+    if not names:
+        used = {run.info["data"] for run in atrlib.published()}
+        names = [
+            name for name in manifests.names() if name in used and "url" in manifests.read(name)
+        ]
+        if others := used - {*names, "isar-sim"}:
+            print(f"No manifest says where to fetch {', '.join(sorted(others))}.")
+    for name in names:
+        if name not in manifests.names() or "url" not in (manifest := manifests.read(name)):
+            raise ValueError(f"No manifest says where to fetch {name!r}.")
+        target = workbench.data_folder() / name
+        if target.exists() and not fetching.differences(target, manifest):
+            print(f"{target} is already whole.")
+            continue
+        print(f"Source: {manifest['source']}\n{manifest['terms']}\n", flush=True)
+        fetching.fetch(manifest, target, arguments.url)
+        print(f"All {len(manifest['folders'])} folders match. The chips are in {target}.")
     return 0
 
 
@@ -214,7 +225,7 @@ def _parser() -> argparse.ArgumentParser:
 
     add(data)("path", nargs="?", help="a folder, zip file, CSV list or data set's name")
     option = add(fetch)
-    option("name", choices=["mstar", "mstar-linear"])
+    option("names", nargs="*", metavar="NAME", help="of a manifest in data_manifest/")
     option("--url", help="a mirror of the pinned archive")
     option = add(run)
     option(

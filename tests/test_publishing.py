@@ -60,3 +60,7 @@ def test_compare_names_a_difference_of_loading(bench, toy):
 def test_a_workbenchs_sets_add_to_the_shipped_ones(bench):
     (bench / "notebooks" / "runs.toml").write_text("[sets.karine]\nnotebook = 'experiments/audit'")
     assert [job.name for job in jobs.find_jobs(["karine", "main"])] == ["karine", "main"]
+
+
+def test_figures_can_be_made_before_anything_is_published(bench):
+    assert cli.main(["run", "figures"]) == 0
