@@ -9,7 +9,7 @@ from atrlib.classifiers.sparse import Matching, SparseRepresentation
 from atrlib.estimators.base import Recogniser
 from atrlib.estimators.extraction import Extractor, OwnFeatures
 from atrlib.features import Keypoints, grey_levels, saliency_map, salient_mask, sift_keypoints
-from atrlib.features.keypoints import MASK_READINGS
+from atrlib.features.keypoints import CONTRAST, MASK_READINGS
 from atrlib.features.scaling import SATURATED_PIXELS
 from atrlib.solvers import SOLVERS
 
@@ -20,13 +20,14 @@ class Descriptors(Extractor):
     threshold: float | None = None
     saturated: int = SATURATED_PIXELS
     doubled: bool = False
+    contrast: float = CONTRAST
 
     def prepare(self, chip: np.ndarray, depression: float) -> tuple[np.ndarray, np.ndarray | None]:
         grey = grey_levels(chip, self.saturated)
         return grey, salient_mask(saliency_map(grey), self.threshold) if self.mask else None
 
     def keypoints(self, prepared: tuple[np.ndarray, np.ndarray | None]) -> Keypoints:
-        return sift_keypoints(*prepared, self.mask or MASK_READINGS[0], self.doubled)
+        return sift_keypoints(*prepared, self.mask or MASK_READINGS[0], self.doubled, self.contrast)
 
     def extract(self, prepared: tuple[np.ndarray, np.ndarray | None]) -> np.ndarray:
         return self.keypoints(prepared).descriptors
@@ -41,6 +42,7 @@ class KeypointMatching(Recogniser, Descriptors):
     threshold: of the mask, from 0 to 1; None is Otsu's.
     saturated: how many of a chip's brightest pixels become white.
     doubled: also detect in the chip enlarged twice, as OpenCV does by itself.
+    contrast: the detector's threshold under which a keypoint is too faint; 0 keeps all.
     features: a function from a chip to descriptors in rows, to use in place of SIFT.
     """
 
@@ -53,6 +55,7 @@ class KeypointMatching(Recogniser, Descriptors):
     def check_settings(self) -> None:
         self._require_one_of("mask", [*MASK_READINGS, None])
         self._require("saturated", 0, whole=True)
+        self._require("contrast", 0)
         self._require_one_of("doubled", [False, True])
         if self.threshold is not None:
             self._require("threshold", 0, 1)

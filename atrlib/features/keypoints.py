@@ -8,6 +8,7 @@ import numpy as np
 from atrlib.features.scaling import to_bytes
 
 DESCRIPTOR_LENGTH = 128
+CONTRAST = 0.04  # OpenCV's default.
 MASK_READINGS = ("keypoints", "background")
 
 
@@ -21,6 +22,7 @@ def sift_keypoints(
     mask: np.ndarray | None = None,
     reading: str = "keypoints",
     doubled: bool = False,
+    contrast: float = CONTRAST,
 ) -> Keypoints:
     """Detect and describe the keypoints of a (rows, cols) image in grey levels 0-255.
 
@@ -28,6 +30,7 @@ def sift_keypoints(
         `reading="background"` sets the pixels outside it to zero before detection.
     doubled: start from the image enlarged twice, as OpenCV does. On SAR that octave is mostly
         speckle.
+    contrast: OpenCV's threshold under which a keypoint is too faint; 0 keeps all.
 
     >>> frames, descriptors = sift_keypoints(grey, salient_mask(saliency_map(grey)))
     """
@@ -35,7 +38,8 @@ def sift_keypoints(
         raise ValueError(f"The mask applies to one of {MASK_READINGS}, not {reading!r}.")
     if mask is not None and reading == "background":
         grey, mask = grey * mask, None
-    sift, inside = cv2.SIFT.create(), None if mask is None else mask.astype(np.uint8)
+    sift = cv2.SIFT.create(contrastThreshold=contrast)
+    inside = None if mask is None else mask.astype(np.uint8)
     if doubled:
         found, descriptors = sift.detectAndCompute(to_bytes(grey), inside)
     else:
