@@ -6,10 +6,12 @@ channels:
 dependencies:
   - python>=3.11
   - cachetools>=5.3
+  - charset-normalizer>=3.3
   - cvxpy>=1.5.3
   - distributed>=2024.10
   - h5netcdf>=1.4
   - h5py
+  - imagecodecs>=2024.9.22
   - ipykernel>=6.29
   - ipywidgets>=8.1
   - jinja2>=3.1

@@ -16,27 +16,12 @@ SHOWN_CHANGES = 20
 
 
 def data(arguments: Arguments) -> int:
-    """Show a data set's chips by class, serial and angle, and the protocols it can serve."""
-    from atrlib.data import fetching, loading, manifests, survey
+    """Show a data set's chips, twins and suspect labels, and the protocols it can serve."""
+    from atrlib.data import survey
 
-    present = [name for name in manifests.names() if (workbench.data_folder() / name).exists()]
-    for source in [arguments.path] if arguments.path else present or ["mstar"]:
-        chips = atrlib.load(source)
-        print(
-            f"{source}: {len(chips):,} {chips.origin} chips of {chips.shape[1]} x {chips.shape[2]}\n"
-        )
-        print(survey.inventory(chips).to_string(), "", *survey.protocol_report(chips), sep="\n")
-        if source in manifests.names() and "folders" in manifests.read(source):
-            manifest = workbench.manifest(source)
-            wrong = fetching.differences(loading.locate(source), manifest)
-            total, absent = len(manifest["folders"]), list(wrong.values()).count("absent")
-            print(
-                f"\n{total - len(wrong)} of the public copy's {total} folders match; {absent} are absent."
-            )
-            print(
-                *(f"{name}: {fault}" for name, fault in wrong.items() if fault != "absent"),
-                sep="\n",
-            )
+    options = {"pattern": arguments.pattern, "skip_unreadable": arguments.skip_unreadable}
+    for line in survey.report(arguments.path, **options):
+        print(line, flush=True)
     return 0
 
 
@@ -53,15 +38,8 @@ def fetch(arguments: Arguments) -> int:
         if others := used - {*names, "isar-sim"}:
             print(f"No manifest says where to fetch {', '.join(sorted(others))}.")
     for name in names:
-        if name not in manifests.names() or "url" not in (manifest := manifests.read(name)):
-            raise ValueError(f"No manifest says where to fetch {name!r}.")
-        target = workbench.data_folder() / name
-        if target.exists() and not fetching.differences(target, manifest):
-            print(f"{target} is already whole.")
-            continue
-        print(f"Source: {manifest['source']}\n{manifest['terms']}\n", flush=True)
-        fetching.fetch(manifest, target, arguments.url)
-        print(f"All {len(manifest['folders'])} folders match. The chips are in {target}.")
+        for line in fetching.fetch(name, arguments.url):
+            print(line, flush=True)
     return 0
 
 
@@ -223,7 +201,10 @@ def _parser() -> argparse.ArgumentParser:
         options.set_defaults(command=command)
         return options.add_argument
 
-    add(data)("path", nargs="?", help="a folder, zip file, CSV list or data set's name")
+    option = add(data)
+    option("path", nargs="?", help="a data set's name, folder, zip file, list or stack")
+    option("--pattern", help="what the paths mean, such as '{subset}/{label}/*.npy'")
+    option("--skip-unreadable", action="store_true", help="leave out files that cannot be read")
     option = add(fetch)
     option("names", nargs="*", metavar="NAME", help="of a manifest in data_manifest/")
     option("--url", help="a mirror of the pinned archive")

@@ -8,7 +8,7 @@ from scipy.io import savemat
 
 import atrlib
 from atrlib.data import sources
-from atrlib.data.names import path_facts
+from atrlib.data.layouts import path_facts
 
 MSTAR_PATHS = {
     "CD/TARGETS/TRAIN/17_DEG/BMP2/SN_9563/HB03787.000": ("BMP2", "9563", 17, "train"),
@@ -119,7 +119,11 @@ def test_the_sample_layout(tmp_path):
             folder / name, {"complex_img": np.eye(16) * 2j, "complex_img_unshifted": np.eye(16)}
         )
     train, test = atrlib.split(atrlib.load(tmp_path), "folders")
-    assert "synth" in train.path.item() and test.max() == 2 and test.origin == "simulated"
+    assert (
+        "synth" in train.path.item()
+        and test.max() == 2
+        and (train.origin, test.origin) == ("simulated", "measured")
+    )
     assert (test.label, test.serial, test.depression, test.azimuth) == ("m35", "T839", 15, 10.22)
 
 
@@ -149,7 +153,6 @@ def test_a_csv_list_as_spreadsheets_save_it(tmp_path, text):
         (b"a.png,ship\n", "header"),
         (b"path,label\na.png,ship,tug\n", "line 2"),
         (b"path,azimuth\na.png,north\n", "line 2: azimuth"),
-        ("path,label\na.png,é\n".encode("cp1252"), "CSV UTF-8"),
     ],
 )
 def test_a_bad_csv_list_names_the_cause(tmp_path, content, message):

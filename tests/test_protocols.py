@@ -12,7 +12,7 @@ import atrlib
 from atrlib import cli, workbench
 from atrlib.data.chips import make_chips
 from atrlib.data.fetching import differences
-from atrlib.data.names import path_facts
+from atrlib.data.layouts import path_facts
 from atrlib.data.protocols import deviations
 
 COUNTS = {

@@ -2,7 +2,7 @@
 
 from atrlib.data.companions import sarbake_masks, with_azimuths
 from atrlib.data.isar import isar_image, read_returns
-from atrlib.data.loading import default_data, load, locate
+from atrlib.data.loading import default_data, load, locate, reload
 from atrlib.data.protocols import split
 from atrlib.data.survey import inventory
 
@@ -13,6 +13,7 @@ __all__ = [
     "load",
     "locate",
     "read_returns",
+    "reload",
     "sarbake_masks",
     "split",
     "with_azimuths",

@@ -1,12 +1,13 @@
-"""The array that every reader returns: magnitudes over (chip, row, col), with what is known of each."""
+"""The array that every reader returns, over (chip, [channel,] row, col), with what is known of each."""
 
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import xarray as xr
 
-# Each coordinate along `chip`, with the value that stands for "the file does not tell".
+# The coordinates that all chips have, each with the value that stands for "nobody has told".
 MISSING: dict[str, Any] = {
     "label": "",
     "serial": "",
@@ -14,34 +15,54 @@ MISSING: dict[str, Any] = {
     "azimuth": np.nan,
     "scene": np.nan,
     "subset": "",
-    "path": "",
     "geometry": "",
+    "path": "",
 }
+_PLAIN_NUMBER = re.compile(r"-?(0|[1-9]\d{0,14})(\.\d+)?([eE][-+]?\d{1,2})?")  # 007 is a name.
 
 
 def make_chips(
     pixels: np.ndarray, facts: Sequence[Mapping[str, Any]], **attrs: Any
 ) -> xr.DataArray:
-    coordinates = {
-        name: ("chip", np.array([fact.get(name, missing) for fact in facts], dtype=type(missing)))
-        for name, missing in MISSING.items()
-    }
-    return xr.DataArray(pixels, coordinates, dims=("chip", "row", "col"), attrs=attrs)
+    """Each fact becomes a coordinate along `chip`."""
+    names = [*MISSING, *sorted(set().union(*facts) - MISSING.keys())]
+    coordinates = {name: ("chip", _column(name, facts)) for name in names}
+    dims = ("chip", "row", "col") if pixels.ndim == 3 else ("chip", "channel", "row", "col")
+    return xr.DataArray(pixels, coordinates, dims, attrs=attrs)
+
+
+def _column(name: str, facts: Sequence[Mapping[str, Any]]) -> np.ndarray:
+    is_text = MISSING.get(name) == "" or name == "group"
+    if not is_text:
+        texts = {fact[name] for fact in facts if isinstance(fact.get(name), str)}
+        is_text = not all(map(_PLAIN_NUMBER.fullmatch, texts))
+    missing = "" if is_text else np.nan
+    return np.array([fact.get(name, missing) for fact in facts], dtype=type(missing))
 
 
 def coordinate(chips: xr.DataArray, name: str) -> np.ndarray:
     """One coordinate of each chip, all missing if the chips do not carry it."""
-    known = chips.coords[name].values if name in chips.coords else MISSING[name]
+    known = chips.coords[name].values if name in chips.coords else MISSING.get(name, "")
     return np.broadcast_to(known, len(chips))
 
 
-def centred(image: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
-    """Crop, starting at (n - side) // 2, or pad with zeros, about the centre. Never resize."""
-    top, left = (max(have - want, 0) // 2 for have, want in zip(image.shape, shape, strict=True))
-    image = image[top : top + shape[0], left : left + shape[1]]
-    if image.shape == shape:
+def with_origin(chips: xr.DataArray) -> xr.DataArray:
+    """Where a set mixes measured and simulated chips, say which these are, or "mixed"."""
+    kinds = {str(kind) or "measured" for kind in set(coordinate(chips, "provenance"))}
+    if "provenance" not in chips.coords or not kinds <= {"measured", "simulated"}:
+        return chips
+    return chips.assign_attrs(origin=kinds.pop() if len(kinds) == 1 else "mixed")
+
+
+def centred(image: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    """Crop the last two axes, from (n - side) // 2, or pad them with zeros, about the centre."""
+    rows, cols = shape
+    top, left = max(image.shape[-2] - rows, 0) // 2, max(image.shape[-1] - cols, 0) // 2
+    image = image[..., top : top + rows, left : left + cols]
+    *bands, height, width = image.shape
+    if (height, width) == (rows, cols):
         return image
-    padded, (rows, cols) = np.zeros(shape, image.dtype), image.shape
-    top, left = (shape[0] - rows) // 2, (shape[1] - cols) // 2
-    padded[top : top + rows, left : left + cols] = image
+    padded = np.zeros((*bands, rows, cols), image.dtype)
+    top, left = (rows - height) // 2, (cols - width) // 2
+    padded[..., top : top + height, left : left + width] = image
     return padded

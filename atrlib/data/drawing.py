@@ -12,12 +12,17 @@ TRAINING_SHARE = 780 / 1944  # Karine et al.'s, on their ISAR set.
 BLOCKS_PER_CLASS = 4
 
 
-def groups(chips: xr.DataArray) -> np.ndarray:
-    """Number the sets of chips that must stay together: twins, and chips with one `group`."""
+def twins_of(chips: xr.DataArray) -> np.ndarray:
+    """`twins`, without the search where a manifest states that there are none."""
     paths = coordinate(chips, "path")
     # A manifest vouches for its files, but not for copies that were added to them since.
     vouched = chips.attrs.get("twin_free") and len(set(paths)) == len(chips)
-    numbers = np.arange(len(chips)) if vouched else twins(chips)
+    return np.arange(len(chips)) if vouched else twins(chips)
+
+
+def groups(chips: xr.DataArray, known_twins: np.ndarray | None = None) -> np.ndarray:
+    """Number the sets of chips that must stay together: twins, and chips with one `group`."""
+    numbers = twins_of(chips) if known_twins is None else known_twins
     if "group" not in chips.coords:
         return numbers
     joined = DisjointSet(numbers)

@@ -13,17 +13,18 @@ from numpy.typing import ArrayLike
 from scipy import fft
 from scipy.constants import speed_of_light
 
-from atrlib.data.formats import read_mat, read_npy
+from atrlib.data import stacks
 from atrlib.workbench import PathLike
 
 
 def read_returns(file: PathLike, variable: str | None = None) -> np.ndarray:
-    """Read a matrix of returns from a `.npy` or `.mat` file; name the variable if there are several."""
+    """Read a matrix of returns from a NumPy, MATLAB or HDF5 file; name it if there are several."""
     content = Path(file).read_bytes()
     try:
         if Path(file).suffix.lower() == ".npy":
-            return read_npy(content)
-        return read_mat(content, variable, required=True)[0]
+            return stacks.read_npy(content)
+        arrays = stacks.read_arrays(str(file), content)
+        return arrays[stacks.only_image(arrays, variable)]
     except Exception as error:  # SciPy raises several kinds for a damaged file.
         raise ValueError(f"Cannot read {file}: {error}.") from error
 

@@ -1,87 +1,65 @@
-"""A CSV file that lists chips: a `path` column, and any of the other coordinates."""
+"""A text file that lists chips: a `path` column, and any others."""
 
 import csv
-import math
+import io
 import os
-import re
-import unicodedata
 from pathlib import Path
-from typing import Any
 
-from atrlib.data import names
-from atrlib.data.chips import MISSING
+import charset_normalizer
 
-_SYNONYMS = {
-    "file": "path",
-    "filename": "path",
-    "filepath": "path",
-    "image": "path",
-    "class": "label",
-    "target": "label",
-    "split": "subset",
-}
+from atrlib.data import statements
+from atrlib.data.statements import Facts
+
+SUFFIXES = (".csv", ".tsv", ".txt")
+_EXCEL_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 
 
-def read_listing(file: Path) -> list[dict[str, Any]]:
+def read_listing(file: Path) -> list[Facts]:
     """Return each row's facts. Paths are relative to the file; rows above the header are skipped."""
-    try:
-        lines = file.read_text(encoding="utf-8-sig").splitlines(keepends=True)
-    except UnicodeDecodeError as error:
-        raise ValueError(f"{file} is not UTF-8 text; save it as 'CSV UTF-8'.") from error
-    start, delimiter, columns = _find_header(file, lines)
-    rows = csv.reader(lines[start + 1 :], delimiter=delimiter, skipinitialspace=True, strict=True)
+    text = charset_normalizer.from_bytes(
+        file.read_bytes(), cp_isolation=_EXCEL_ENCODINGS, threshold=1
+    ).best()
+    if text is None:
+        raise ValueError(f"{file} is not text that can be read; save it as 'CSV UTF-8'.")
+    lines = io.StringIO(str(text), newline=None).readlines()
+    start, delimiter = _find_header(file, lines)
+    rows = csv.reader(lines[start:], delimiter=delimiter, skipinitialspace=True, strict=True)
     facts = []
     try:
+        header = [cell.strip() for cell in next(rows)]
+        names = statements.fields([heading for heading in header if heading])
         for row in rows:
             cells = [cell.strip() for cell in row]
-            if any(cells[len(columns) :]):
+            if any(cells[len(header) :]):
                 raise ValueError("the row has more cells than the header")
-            if any(cells):
-                facts.append(_row_facts(dict(zip(columns, cells, strict=False)), file.parent))
+            if any(cells) and cells != header:
+                named = {h: cell for h, cell in zip(header, cells, strict=False) if h}
+                facts.append(_with_relative_path(statements.parsed(named, names), file.parent))
     except (ValueError, csv.Error) as error:
-        raise ValueError(f"{file}, line {start + 1 + rows.line_num}: {error}.") from error
+        raise ValueError(f"{file}, line {start + rows.line_num}: {error}.") from error
     return facts
 
 
-def _find_header(file: Path, lines: list[str]) -> tuple[int, str, list[str]]:
-    for number, line in enumerate(lines[:20]):
-        for delimiter in ",;\t|":
-            cells = [
-                re.sub(r"[\W_]", "", cell).lower()
-                for cell in next(csv.reader([line], delimiter=delimiter), [])
-            ]
-            columns = [_SYNONYMS.get(cell, cell) for cell in cells]
-            if "path" in columns:
-                if twice := [name for name in MISSING if columns.count(name) > 1]:
-                    raise ValueError(f"{file} has two columns for {twice[0]}.")
-                return number, delimiter, columns
-    raise ValueError(f"{file} needs a header row with a 'path' column and, usually, a 'label' one.")
+def _find_header(file: Path, lines: list[str]) -> tuple[int, str]:
+    """The line and the delimiter that give a path column and the most other columns that we know."""
+    known = {}
+    for delimiter in ",;\t| ":
+        for number, line in enumerate(lines[:20]):
+            cells = next(csv.reader([line[:10_000]], delimiter=delimiter), [])
+            if "path" in (names := set(map(statements.field, cells))):
+                known[number, delimiter] = (
+                    len(names & statements.KNOWN),
+                    delimiter != " ",
+                    len(cells),
+                )
+    if not known:
+        raise ValueError(f"{file} needs a header row with a 'path' column and, usually, 'label'.")
+    return max(known, key=known.__getitem__)
 
 
-def _row_facts(cells: dict[str, str], folder: Path) -> dict[str, Any]:
-    facts: dict[str, Any] = {name: cell for name, cell in cells.items() if cell and name in MISSING}
+def _with_relative_path(facts: Facts, folder: Path) -> Facts:
     if "path" not in facts:
         raise ValueError("the row has no path")
     # Runs record these paths, and must hold no absolute one.
-    facts["path"] = Path(
-        os.path.relpath(folder / facts["path"].replace("\\", "/"), folder)
-    ).as_posix()
-    if "label" in facts:  # Labels that look alike must be one class.
-        facts["label"] = " ".join(unicodedata.normalize("NFC", facts["label"]).split())
-    for name in facts.keys() & {"depression", "azimuth", "scene"}:
-        if facts[name].lower() in ("nan", "na", "n/a", "#n/a"):
-            del facts[name]
-            continue
-        number = (
-            facts[name].replace(",", ".").replace("\N{MINUS SIGN}", "-").rstrip("\N{DEGREE SIGN}")
-        )
-        if not re.fullmatch(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", number) or math.isinf(
-            float(number)
-        ):
-            raise ValueError(f"{name} is {facts[name]!r}, not a number")
-        facts[name] = float(number)
-    if "subset" in facts:
-        facts["subset"] = names.subset_name(facts["subset"])
-    if "serial" in facts and names.vehicle(facts.get("label", "")):
-        facts["serial"] = names.serial_number(facts["serial"])
-    return facts | names.vehicle(facts.get("label", ""))
+    relative = os.path.relpath(folder / facts["path"].replace("\\", "/"), folder)
+    return facts | {"path": Path(relative).as_posix()}

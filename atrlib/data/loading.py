@@ -1,42 +1,23 @@
-"""`load`: a name, folder, zip file or CSV list to one array of chips."""
+"""`load`: a name, folder, pattern, archive, list or file to one array of chips."""
 
+import inspect
+import json
+import os
 import warnings
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import xarray as xr
 
-from atrlib import parallel, workbench
-from atrlib.data import manifests, names
-from atrlib.data.chips import MISSING, centred, make_chips
-from atrlib.data.formats import MAX_SIDE, decode
-from atrlib.data.sources import Source, open_source
-
-SIMULATED = "isar-sim"
-MSTAR_SIDE = 128
-MAX_PIXELS = 16 * 1024**3 // 4  # 16 GB of float32.
-
-
-def locate(source: workbench.PathLike) -> Path:
-    """The folder or file that a data set's name, or a path, stands for."""
-    named = source in manifests.names()
-    location = workbench.data_folder() / source if named else Path(source).expanduser()
-    if location.exists():
-        return location
-    if named:
-        raise FileNotFoundError(
-            f"There is no {source} data in {location.parent}. Fetch the public copy with "
-            f"`make data` (or `atrlib fetch {source}`), or set ATRLIB_DATA to the folder above yours."
-        )
-    known = ", ".join(manifests.names())
-    raise FileNotFoundError(f"{source} is neither a file, a folder nor a data set ({known}).")
-
-
-def default_data() -> str:
-    """MSTAR where it is present, and otherwise the simulated set."""
-    return "mstar" if (workbench.data_folder() / "mstar").exists() else SIMULATED
+from atrlib import workbench
+from atrlib.data import manifests, names, patterns, protocols, reading, sample, statements
+from atrlib.data.catalogue import Entry, catalogue
+from atrlib.data.chips import make_chips, with_origin
+from atrlib.data.formats import MAX_SIDE, has_no_header
+from atrlib.data.sources import Files
 
 
 def load(
@@ -44,68 +25,221 @@ def load(
     size: int | tuple[int, int] | None = None,
     complex: bool = False,
     mapping: Mapping[str, str | Mapping[str, Any]] | None = None,
+    *,
+    pattern: str | None = None,
+    resize: bool = False,
+    scale: str | None = None,
+    shadows: str | None = None,
+    geometry: str | None = None,
+    nodata: float | None = None,
+    bands: str | None = None,
+    iq: bool = False,
+    variable: str | None = None,
+    leave_out: Sequence[str] = (),
+    skip_unreadable: bool = False,
+    protocol: str | None = None,
 ) -> xr.DataArray:
-    """Read every chip of a data set into a float32 array over (chip, row, col).
+    """Read a data set into float32 magnitudes over (chip, row, col) or (chip, channel, row, col).
 
-    The source is a folder, a zip file, a CSV list, one chip, a data set's name, or "auto" for
-    MSTAR where it is present and "isar-sim" elsewhere.
-    `size` crops or pads about the centre. By default MSTAR is cropped to 128 x 128, and other data
-    keep their size, with smaller chips padded to the largest. `complex` keeps the phase.
-    `mapping` tells what folders' names do not: `{"0": "2S1", "val": {"depression": 15}}`.
+    Parameters
+    ----------
+    source : a data set's name, a folder, a zip file, a list, a stack or one chip. "auto" is MSTAR
+        where it is present, and "isar-sim" elsewhere. A folder's path may end in a pattern.
+    size : crop, or pad with zeros, about the centre. By default MSTAR's chips are cropped to 128,
+        and others are padded to the largest.
+    complex : keep the phase.
+    mapping : what folders' names do not tell, such as `{"0": "2S1", "val": {"depression": 15}}`.
+    pattern : which files are chips and what their paths mean, such as "{subset}/{label}/*.npy".
+    resize : stretch each chip to `size`, which suits tight crops.
+    scale : what the files hold: "linear", "power", "root", "db" or, for each grey level, "0.25 db".
+    shadows : where they fall in the files: "up", "down", "left" or "right". They load as up.
+    geometry : "slant" or "ground". Only slant-plane chips are projected by their depression angle.
+    nodata : a value that is no pixel. It loads as zero, as NaN and a GeoTIFF's own value do.
+    bands : "first" or "last", the axis of the bands where it is not plain.
+    iq : the bands are pairs of real and imaginary parts.
+    variable : the array to read, in a `.mat`, `.npz` or HDF5 file that has several.
+    leave_out : paths not to read, which may hold `*`.
+    skip_unreadable : leave out the files that cannot be read, and record them.
+    protocol : save time by reading only the chips that `split` needs for this protocol, where
+        their paths tell.
+
+    Examples
+    --------
+    >>> ships = load("ships/{label}_#.tif", iq=True, complex=True)  # doctest: +SKIP
     """
-    shape = None if size is None else _checked_shape(size)
+    given = {name: value for name, value in locals().items() if _is_given(name, value)}
+    given.pop("protocol", None)
     source = default_data() if source == "auto" else source
-    manifest = manifests.read(str(source)) if source in manifests.names() else {}
-    stated: dict[str, Any] = {"manifest": source} if manifest else {}
+    manifest = manifests.read(str(source)) if _is_name(source) else {}
+    if unknown := manifest.keys() - manifests.KEYS - _DEFAULTS.keys():
+        raise ValueError(
+            f"The manifest of {source} has unknown keys: {', '.join(sorted(unknown))}."
+        )
+    options = _DEFAULTS | {key: manifest[key] for key in manifest.keys() & _DEFAULTS} | given
+    options["size"] = _checked_shape(options["size"])
+    if options["resize"] and (options["resize"] is not True or not options["size"] or complex):
+        raise ValueError("resize=True needs a size to stretch to, and cannot keep the phase.")
+
+    about: dict[str, Any] = {"origin": manifest.get("origin", "measured")}
+    if _is_name(source):
+        about |= {"data": source, "manifest": source}
     if manifest.get("twin_free"):
-        stated["twin_free"] = 1
+        about["twin_free"] = 1
     if manifest.get("generated"):
         from atrlib.data.simulation import simulate
 
-        return simulate(shape=shape, keep_phase=complex).assign_attrs(stated)
+        if unused := given.keys() - {"size", "complex"}:
+            raise ValueError(f"{source} is generated, so {', '.join(unused)} cannot apply.")
+        chips = simulate(shape=options["size"], keep_phase=complex)
+        left_out: list[str] = []
+    else:
+        location, inline = _located(source)
+        if inline:
+            given["pattern"] = options["pattern"] = inline
+        options["leave_out"] = [*_listed(manifest.get("leave_out", ())), *_listed(leave_out)]
+        chips, left_out = _read(location, options, protocol, about)
+        source = source if _is_name(source) else _from_the_workbench(location)
 
-    location = locate(source)
-    with open_source(location) as files:
-        files.facts[:] = [
-            fact
-            for fact in files.facts
-            if fact["path"] not in manifest.get("leave_out", ())
-            and fact["path"].endswith(manifest.get("pattern", "").rpartition("*")[2])
-        ]
-        if not files.facts:
-            raise ValueError(
-                " ".join([f"{location} holds no chips that can be read.", *files.notes[:1]])
-            )
-        images = _read_images(files, location, complex)
-    _apply_mapping(files.facts, mapping or {})
-    notes = files.notes
-
-    sizes = {image.shape for image in images}
-    if shape is None:
-        rows, cols = (max(sides) for sides in zip(*sizes, strict=True))
-        is_mstar = all(names.is_mstar(fact) for fact in files.facts)
-        shape = (min(rows, MSTAR_SIDE), min(cols, MSTAR_SIDE)) if is_mstar else (rows, cols)
-    padded = {
-        fact.get("label", "unlabelled")
-        for fact, image in zip(files.facts, images, strict=True)
-        if image.shape[0] < shape[0] or image.shape[1] < shape[1]
-    }
-    if len(sizes) > 1 and padded - {"SLICY"}:  # SLICY is in no protocol, and the audit crops it.
-        notes.append(
-            f"Chips of {', '.join(sorted(padded))} were padded to {shape[0]} x {shape[1]}, so their "
-            f"size can give the class away; size={min(map(min, sizes))} crops all alike."
-        )
-    for note in notes:
+    given.pop("leave_out", None)
+    record = {"source": source} | given | ({"left_out": left_out} if left_out else {})
+    text = json.dumps(record, ensure_ascii=False, default=_for_json)
+    for note in chips.attrs.get("notes", "").splitlines():
         warnings.warn(note, stacklevel=2)
-    name = source if source in manifests.names() else location.resolve().name
-    pixels = _stack(images, shape, np.complex64 if complex else np.float32)
-    about = {"data": name, "origin": "measured", "location": str(location.resolve())}
-    if any(fact.get("simulated") for fact in files.facts):
-        about["origin"] = "simulated"
-    return make_chips(pixels, files.facts, notes="\n".join(notes), **about | stated)
+    return with_origin(chips.assign_attrs(about, loading=text))
 
 
-def _checked_shape(size: Any) -> tuple[int, int]:
+_DEFAULTS = {
+    name: parameter.default
+    for name, parameter in inspect.signature(load).parameters.items()
+    if name not in ("source", "protocol")
+}
+
+
+def reload(loading: str, protocol: str | None = None) -> xr.DataArray:
+    """Load chips again, from the text that they and their runs carry as `loading`."""
+    arguments = json.loads(loading)
+    source, left_out = arguments.pop("source"), arguments.pop("left_out", ())
+    source = source if source in manifests.names() else workbench.root() / source
+    return load(source, leave_out=left_out, protocol=protocol, **arguments)
+
+
+def default_data() -> str:
+    """MSTAR where it is present, and otherwise the simulated set."""
+    return "mstar" if manifests.location("mstar").exists() else "isar-sim"
+
+
+def locate(source: workbench.PathLike) -> Path:
+    """The folder or file that a data set's name, or a path, stands for."""
+    return _located(source)[0]
+
+
+def _is_name(source: workbench.PathLike) -> bool:
+    if not isinstance(source, str) or source not in manifests.names():
+        return False
+    if not Path(source).exists() or manifests.read(source).get("generated"):
+        return True
+    location = manifests.location(source)
+    if location.exists() and not location.samefile(source):
+        raise ValueError(f"{source} is both a data set and a folder here, which is ./{source}.")
+    return location.exists()
+
+
+def _located(source: workbench.PathLike) -> tuple[Path, str | None]:
+    """A source's folder or file, and the pattern that its path ends in, if any."""
+    if _is_name(source):
+        if (location := manifests.location(name := str(source))).exists():
+            return location, None
+        manifest = manifests.read(name)
+        advice = f"Put it in {location} (see {manifest.get('source', 'its manifest')})"
+        if "url" in manifest:
+            advice = f"Fetch the public copy with `atrlib fetch {name}` (`make data` for MSTAR)"
+        raise FileNotFoundError(
+            f"There is no {name} data in {location.parent}. {advice}, or set ATRLIB_DATA to the "
+            "folder above yours."
+        )
+    location = Path(source).expanduser()
+    if os.path.exists(location):
+        return location, None
+    folder = next((above for above in location.parents if os.path.exists(above)), location)
+    pattern = location.relative_to(folder).as_posix()
+    if patterns.is_pattern(pattern):
+        return folder, pattern
+    known = ", ".join(manifests.names())
+    raise FileNotFoundError(f"{source} is neither a file, a folder nor a data set ({known}).")
+
+
+def _read(
+    location: Path, options: dict[str, Any], protocol: str | None, about: dict[str, Any]
+) -> tuple[xr.DataArray, list[str]]:
+    """Return the chips, and the files that were left out on request."""
+    stated = (*statements.READING, "geometry")
+    of_all = statements.parsed(
+        {key: options[key] for key in stated if _is_given(key, options[key])}
+    )
+    with Files(location) as files:
+        pattern, mapping = options["pattern"], options["mapping"] or {}
+        entries, notes = catalogue(files, location, pattern, mapping, of_all)
+        left_out = _matching([entry.path for entry in entries], options["leave_out"])
+        entries = [entry for entry in entries if entry.path not in left_out]
+        if sample.give_subsets(entries):
+            about.setdefault("manifest", "sample")
+        if protocol:
+            entries = _needed(entries, protocol, about)
+        images, facts, faults = reading.read_files(files, entries, options["complex"])
+    if faults and not (options["skip_unreadable"] and images):
+        listed = "".join(f"\n  {path}: {fault}" for path, fault in faults.items())
+        raise ValueError(
+            f"Cannot read {len(faults)} of the {len(entries)} files in {location}:{listed}\n"
+            "skip_unreadable=True leaves such files out, and runs record which they were."
+        )
+    if not images:
+        raise ValueError(" ".join([f"{location} holds no chips that can be read.", *notes[:1]]))
+    notes += [f"{path} was left out: {fault}." for path, fault in faults.items()]
+    chips = reading.assemble(
+        images, facts, options["size"], options["resize"], options["complex"], notes
+    )
+    chips.attrs |= {"data": location.resolve().name, "location": str(location.resolve())}
+    return chips, sorted({*left_out, *faults})
+
+
+def _needed(entries: list[Entry], protocol: str, about: dict[str, Any]) -> list[Entry]:
+    if not all(has_no_header(entry.path) for entry in entries):
+        return entries
+    names.respell(facts := [entry.implied | entry.stated for entry in entries])
+    used = protocols.needed(make_chips(np.empty((len(facts), 0, 0)), facts, **about), protocol)
+    return [entry for entry, is_used in zip(entries, used, strict=True) if is_used]
+
+
+def _matching(paths: list[str], wanted: list[str]) -> set[str]:
+    globs = [text for text in wanted if "*" in text]
+    found = {path for glob in globs for path in paths if fnmatchcase(path, glob)}
+    return found | set(wanted).intersection(paths)
+
+
+def _is_given(name: str, value: Any) -> bool:
+    is_empty = value is None or value is False or (hasattr(value, "__len__") and not len(value))
+    return name != "source" and not is_empty
+
+
+def _listed(paths: str | Sequence[str]) -> list[str]:
+    return [paths] if isinstance(paths, str) else list(map(str, paths))
+
+
+def _for_json(value: Any) -> Any:
+    return dict(value) if isinstance(value, Mapping) else np.asarray(value).tolist()
+
+
+def _from_the_workbench(location: Path) -> str:
+    root = workbench.root()
+    if location.absolute().drive != root.drive:  # No relative path leads to another drive.
+        return location.name
+    path = Path(os.path.relpath(location, root)).as_posix()
+    return f"./{path}" if path in manifests.names() else path
+
+
+def _checked_shape(size: Any) -> tuple[int, int] | None:
+    if size is None:
+        return None
     sides = [size, size] if np.ndim(size) == 0 else list(size)
     if len(sides) != 2 or not all(
         isinstance(n, int | np.integer) and 0 < n <= MAX_SIDE for n in sides
@@ -114,52 +248,3 @@ def _checked_shape(size: Any) -> tuple[int, int]:
             f"size must be one or two whole numbers from 1 to {MAX_SIDE}, not {size!r}."
         )
     return sides[0], sides[1]
-
-
-def _check_total(pixels: int) -> None:
-    if pixels > MAX_PIXELS:
-        raise ValueError(f"The chips are past the limit of {4 * MAX_PIXELS >> 30} GB in memory.")
-
-
-def _read_images(files: Source, location: Path, keep_phase: bool) -> list[np.ndarray]:
-    def read(block: list[dict[str, Any]]) -> list[np.ndarray]:
-        images = []
-        for fact in block:
-            try:
-                image, told = decode(fact["path"], files.read(fact["path"]), keep_phase)
-            except Exception as error:  # Each decoder has exceptions of its own for a bad file.
-                raise ValueError(f"Cannot read {fact['path']} in {location}: {error}.") from error
-            fact |= told if files.headers_rule else told | fact
-            images.append(image)
-        return images
-
-    images, pixels = [], 0
-    for block in parallel.map_blocks(read, files.facts, 128, local=True):
-        images += block
-        _check_total(pixels := pixels + sum(image.size for image in block))
-    return images
-
-
-def _stack(images: list[np.ndarray], shape: tuple[int, int], dtype: type) -> np.ndarray:
-    _check_total(len(images) * shape[0] * shape[1])
-    pixels: np.ndarray = np.empty((len(images), *shape), dtype)
-
-    def fill(block: range) -> None:
-        for index in block:
-            pixels[index], images[index] = centred(images[index], shape), np.empty(0)
-
-    list(parallel.map_blocks(fill, range(len(images)), 256, local=True))
-    return pixels
-
-
-def _apply_mapping(facts: list[dict[str, Any]], mapping: Mapping[str, Any]) -> None:
-    for folder, meaning in mapping.items():
-        told = dict(meaning) if isinstance(meaning, Mapping) else {"label": meaning}
-        if unknown := told.keys() - MISSING.keys():
-            raise ValueError(f"The mapping for {folder!r} names no coordinate: {sorted(unknown)}.")
-        told |= names.vehicle(str(told.get("label", "")))
-        inside = [fact for fact in facts if f"/{folder}/" in f"/{fact['path']}"]
-        if not inside:
-            raise ValueError(f"The mapping names {folder!r}, but no chip is in such a folder.")
-        for fact in inside:
-            fact |= told

@@ -1,149 +1,127 @@
-"""What a path tells of a chip: class, serial, depression angle, scene and subset."""
+"""MSTAR's names and habits. They apply to a chip only where it shows itself to be MSTAR's."""
 
 import re
+from collections import Counter
 from functools import lru_cache
-from typing import Any
+
+from atrlib.data.statements import Facts, squeezed
 
 MSTAR_LABELS = (
     "2S1", "BMP2", "BRDM2", "BTR60", "BTR70", "D7", "T62", "T72", "ZIL131", "ZSU234", "SLICY",
 )  # fmt: skip
+CROP, LARGEST_SIDE = 128, 193
+_DEPRESSIONS = {15, 16, 17, 29, 30, 31, 43, 44, 45}
 _T72_VARIANT = "a(?:04|05|07|10|32|62|63|64)"
 _SERIAL = f"9563|9566|c21|c71|132|812|s7|{_T72_VARIANT}|b01|e71|k10yt7532|92v13015|a51|e12|d08"
-# Matched against a name with only its letters and digits left, in lower case.
+_OTHER_SPELLINGS = {"SLICEY": "SLICY", "ZSU23": "ZSU234"}
+# These are matched against a name with only its letters and digits left, in lower case.
 _VEHICLE = re.compile(
-    rf"({'|'.join(MSTAR_LABELS).lower()}|slicey)(?:tank|truck|gun|transport|bulldozer)?"
-    rf"(?:sn([a-z]?\d\w*)|({_SERIAL}))?"
+    rf"({'|'.join([*MSTAR_LABELS, *_OTHER_SPELLINGS]).lower()})"
+    rf"(?:tank|truck|gun|transport|bulldozer)?(?:sn([a-z]?\d\w*)|({_SERIAL}))?"
 )
-_SUBSET = r"(?P<subset>train|test|val)(?:ing|id|idation)?(?:set|data|images)?"
-_ANGLE = r"(?P<depression>[0-9]{1,2})(?:deg(?:rees?)?)"
-_STRUCTURE = [
-    re.compile(pattern)
-    for pattern in (
-        f"{_SUBSET}(?:{_ANGLE}?)?",
-        f"{_ANGLE}(?:{_SUBSET})?",
-        r"scene(?P<scene>[0-9])",
-    )
-]
-_MSTAR_FILE = re.compile(r"(?:(.*?)[\W_]*)hb[0-9]{5}", re.IGNORECASE)
-_SAMPLE_FILE = re.compile(
-    r"_(?:real|synth)_\w_elevDeg_(\d+)_azCenter_(\d+)_(\d+)_serial_(\w+)", re.IGNORECASE
-)
+_SUBSET = "(?:train|test|val)[a-z]*"
+_ANGLE = re.compile(rf"(?:{_SUBSET}|(?=\d+deg))(\d+)(deg(?:rees?)?)?(?:{_SUBSET})?")
+_FILE = re.compile(r"(?:(.*?)[\W_]*)hb[0-9]{5}", re.IGNORECASE)
+
+Folder = tuple[str, ...]
 
 
+@lru_cache(maxsize=4096)
 def vehicle(name: str) -> dict[str, str]:
     """The MSTAR label, and any serial, in a name such as `BTR70(SN-C71)`; empty for other names."""
-    match = _VEHICLE.fullmatch(_squeezed(name))
+    match = _VEHICLE.fullmatch(squeezed(name))
     if not match:
         return {}
-    label, serial = match[1].upper().replace("SLICEY", "SLICY"), match[2] or match[3]
+    label, serial = match[1].upper(), match[2] or match[3]
+    label = _OTHER_SPELLINGS.get(label, label)
     return {"label": label} | ({"serial": serial.upper()} if serial else {})
 
 
 def serial_number(name: str) -> str:
-    return _squeezed(name).removeprefix("sn").upper()
+    return squeezed(name).removeprefix("sn").upper()
 
 
-def is_mstar(facts: dict[str, Any]) -> bool:
-    file = facts["path"].rpartition("/")[2]
-    return facts.get("label") in MSTAR_LABELS or _MSTAR_FILE.match(file) is not None
+def respell(facts: list[Facts]) -> None:
+    """Give classes and serials their usual spelling, where at least half the classes are MSTAR's."""
+    labels = {fact["label"] for fact in facts if "label" in fact}
+    known = {label: found for label in labels if (found := vehicle(label))}
+    if 2 * len(known) < len(labels):
+        return
+    serials = {name: serial_number(name) for name in {fact.get("serial", "") for fact in facts}}
+    for fact in facts:
+        if fact.get("label") in known:
+            if "serial" in fact:
+                fact["serial"] = serials[fact["serial"]]
+            fact |= known[fact["label"]]
 
 
-def subset_name(name: str) -> str:
-    if "subset" not in (found := _structure(name)):
-        raise ValueError(f"the subset is {name!r}, not train, test or val")
-    return found["subset"]
-
-
-def path_facts(paths: list[str], source_name: str) -> list[dict[str, Any]]:
-    """Read relative POSIX paths. The source's own name counts as a folder above them all."""
-    split = [path.split("/") for path in paths]
-    # Folders that hold everything, as a zip's top folder does, name a class only if nothing else can.
-    wrappers = 0
-    while all(
-        len(parts) > wrappers + 2 and parts[wrappers] == split[0][wrappers] for parts in split
-    ):
-        if not any(map(_is_free_name, split[0][wrappers + 1 : -1])):
-            break
-        wrappers += 1
-    folders = [(source_name, *parts[:-1]) for parts in split]
-    facts = [
-        _path_facts(f, parts[-1], wrappers + 1) for f, parts in zip(folders, split, strict=True)
+def needs_crop(facts: list[Facts], shapes: list[tuple[int, ...]]) -> list[bool]:
+    """Mark MSTAR's chips that still have their own size, which gives the class away."""
+    labels = {fact["label"] for fact in facts if "label" in fact}
+    all_vehicles = bool(labels) and labels <= set(MSTAR_LABELS)
+    return [
+        CROP < max(rows, cols) <= LARGEST_SIDE
+        and abs(rows - cols) <= 1
+        and ((all_vehicles and "label" in fact) or _FILE.search(fact["path"]) is not None)
+        for fact, (*_, rows, cols) in zip(facts, shapes, strict=True)
     ]
-    # Among class folders, one called "train" is a class too.
-    shelves = {f[:-1] for f, told in zip(folders, facts, strict=True) if told.get("label") == f[-1]}
-    for index, (above, path) in enumerate(zip(folders, paths, strict=True)):
-        if "label" not in facts[index] and above[-1] == "train" and above[:-1] in shelves - {()}:
-            facts[index] = _path_facts(above[:-1], "", wrappers + 1) | {"label": above[-1]}
-        facts[index]["path"] = path
+
+
+def path_facts(files: list[tuple[Folder, str]], source_name: str) -> list[Facts]:
+    """What each file's folders and name tell, if it is MSTAR's. Other files get no facts."""
+    named = [_FILE.match(file) for _, file in files]
+    places = [(folder, bool(match)) for (folder, _), match in zip(files, named, strict=True)]
+    counts = Counter(places)
+    # The source's own name can be anything, so it needs support.
+    folders = {
+        (folder, is_sure): (source_name, *folder) if is_sure or not folder else folder
+        for folder, is_sure in counts
+    }
+    told = {place: _folder_facts(folders[place], place[1]) for place in counts}
+    mostly = 2 * sum(n for place, n in counts.items() if place[1] or told[place]) >= len(files)
+    told = {place: found for place, found in told.items() if place[1] or (found and mostly)}
+    for place, angle in _depressions({place: folders[place] for place in told}).items():
+        # The CDs' own file names, under their angles, mark a copy that is as the CDs have it.
+        told[place] |= {"depression": angle} | ({"geometry": "slant"} if place[1] else {})
+
+    facts = [dict(told.get(place, ())) for place in places]
+    for fact, (folder, file), match in zip(facts, files, named, strict=True):
+        prefix = vehicle(match[1]) if match else {}
+        if prefix and fact.get("label", prefix["label"]) != prefix["label"]:
+            path = "/".join((*folder, file))
+            raise ValueError(f"{path}: the folder and file name different classes.")
+        fact |= prefix
     return facts
 
 
-def _path_facts(folders: tuple[str, ...], file: str, first_class_folder: int) -> dict[str, Any]:
-    mstar_file, sample_file = _MSTAR_FILE.match(file), _SAMPLE_FILE.search(file)
-    facts = dict(
-        _folder_facts(
-            folders, len(folders) - 1 if sample_file else first_class_folder, bool(mstar_file)
-        )
-    )
-    prefix = vehicle(mstar_file[1] if mstar_file else re.sub(r"[\W_]+\d+\.\w+$", "", file))
-    if prefix and (mstar_file or "label" not in facts):
-        if (
-            facts.get("label", prefix["label"]) != prefix["label"]
-            and facts["label"] in MSTAR_LABELS
-        ):
-            raise ValueError(
-                f"{'/'.join((*folders, file))}: the folder and file name different classes."
-            )
-        facts |= prefix
-    if sample_file:
-        elevation, degrees, hundredths, serial = sample_file.groups()
-        facts |= {"depression": float(elevation), "azimuth": float(f"{degrees}.{hundredths}")}
-        facts["serial"] = serial_number(serial)
-        # SAMPLE's benchmark trains on its synthetic chips and tests on the measured ones.
-        facts["simulated"] = "_synth_" in file.lower()
-        facts.setdefault("subset", "train" if facts["simulated"] else "test")
-    return facts
+def numbered_vehicle(file: str) -> dict[str, str]:
+    """The vehicle in a name such as `2S1_0042.png`."""
+    return vehicle(re.sub(r"[\W_]+\d+\.\w+$", "", file))
 
 
-@lru_cache(maxsize=4096)
-def _folder_facts(
-    folders: tuple[str, ...], first_class_folder: int, mstar_file: bool
-) -> dict[str, Any]:
-    facts: dict[str, Any] = {}
-    own_name = None
-    for depth, folder in enumerate(folders):
-        squeezed = _squeezed(folder)
-        is_mstar = mstar_file or "label" in facts or "scene" in facts
-        if structure := _structure(folder):
-            facts |= structure
-            if "subset" in structure and any(map(_is_free_name, folders[depth + 1 :])):
-                own_name = None  # The classes lie below the subset.
-        elif (found := vehicle(folder)) and (depth > 0 or len(folders) == 1 or mstar_file):
+def _folder_facts(folders: Folder, is_sure: bool) -> Facts:
+    facts: Facts = {}
+    for folder in folders:
+        plain, is_mstar = squeezed(folder), is_sure or bool(facts)
+        if scene := re.fullmatch(r"scene(\d)", plain):
+            facts["scene"] = float(scene[1])
+        elif found := vehicle(folder):
             facts.pop("serial", None)
             facts |= found
-        elif is_mstar and re.fullmatch(_T72_VARIANT, squeezed):
-            facts |= {"label": "T72", "serial": squeezed.upper()}
-        elif is_mstar and re.fullmatch(rf"sn[a-z]?\d\w*|{_SERIAL}", squeezed):
+        elif is_mstar and re.fullmatch(_T72_VARIANT, plain):
+            facts |= {"label": "T72", "serial": plain.upper()}
+        elif is_mstar and re.fullmatch(rf"sn[a-z]?\d\w*|{_SERIAL}", plain):
             facts["serial"] = serial_number(folder)
-        elif own_name is None and depth >= first_class_folder:
-            own_name = folder
-    return facts if own_name is None else {"label": own_name} | facts
+    return facts if is_sure or "label" in facts else {}
 
 
-def _structure(folder: str) -> dict[str, Any]:
-    for pattern in _STRUCTURE:
-        if match := pattern.fullmatch(_squeezed(folder)):
-            found = {name: value for name, value in match.groupdict().items() if value}
-            return {
-                name: value if name == "subset" else float(value) for name, value in found.items()
-            }
-    return {}
-
-
-def _is_free_name(folder: str) -> bool:
-    return not _structure(folder)
-
-
-@lru_cache(maxsize=4096)
-def _squeezed(name: str) -> str:
-    return re.sub(r"[\W_]+", "", name).lower()
+def _depressions(places: dict[tuple, Folder]) -> dict[tuple, float]:
+    """The folders' numbers, unless they could be shares of the set or aspects."""
+    angles, as_on_the_cds = {}, True
+    for place, folders in places.items():
+        for depth, folder in enumerate(folders):
+            if match := _ANGLE.fullmatch(squeezed(folder)):
+                angles[place] = float(match[1])
+                as_on_the_cds &= bool(match[2]) and not any(map(vehicle, folders[:depth]))
+    found = set(angles.values())
+    return angles if found <= _DEPRESSIONS and (17 in found or as_on_the_cds) else {}

@@ -52,7 +52,7 @@ def read_phoenix(content: bytes, keep_phase: bool) -> tuple[np.ndarray, dict[str
 
 
 def _facts(header: dict[str, str]) -> dict[str, Any]:
-    facts: dict[str, Any] = {}
+    facts: dict[str, Any] = {"geometry": "slant"}
     if target := header.get("TargetType"):
         facts["label"] = names.vehicle(target).get("label", target)
     if serial := header.get("TargetSerNum"):

@@ -1,32 +1,36 @@
 """Training and test sets: a manifest's protocols, a copy's own folders, and drawn splits."""
 
 import warnings
+from fnmatch import fnmatchcase
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 
-from atrlib import identity, workbench
+from atrlib import identity
 from atrlib.data import manifests
-from atrlib.data.chips import coordinate
+from atrlib.data.chips import coordinate, with_origin
 from atrlib.data.drawing import draw_folds, draw_training, groups
 
 DRAWN = ("random", "aspect-blocks", "five-fold")
+SIDES = ("train", "test")
 # What a train or test folder of an MSTAR copy holds when no folder names the angle.
 _USUAL_DEPRESSION = {"train": 17, "test": 15}
 
 Row = dict[str, Any]
 
 
-def protocols() -> dict[str, dict[str, Any]]:
-    found = workbench.manifest("protocols")
+def protocols(chips: xr.DataArray | None = None) -> dict[str, dict[str, Any]]:
+    """Every manifest's protocols. Where two have one name, that of the chips' own set counts."""
+    found = {name: rules | {"mstar": True} for name, rules in manifests.mstar_protocols().items()}
     for name in manifests.names():
-        found |= manifests.read(name).get("protocols", {})
-    return found
+        found = manifests.read(name).get("protocols", {}) | found
+    return found | ({} if chips is None else manifests.of(chips).get("protocols", {}))
 
 
 def check_protocol(name: str) -> None:
-    known = [*protocols(), "folders", *DRAWN, "auto"]
+    known = [*sorted(protocols()), "folders", *DRAWN, "auto"]
     if name not in known:
         raise ValueError(f"Unknown protocol {name!r}; choose from {', '.join(known)}.")
 
@@ -34,17 +38,32 @@ def check_protocol(name: str) -> None:
 def split(
     chips: xr.DataArray, protocol: str = "auto", train_size: int | None = None, seed: int = 0
 ) -> tuple[xr.DataArray, xr.DataArray]:
-    """Return the training and test chips of a protocol, and warn if their counts are not its own."""
-    check_protocol(protocol)
-    if protocol == "auto":
-        protocol = _suited_protocol(chips)
-    rules = protocols().get(protocol, {})
-    if "labels" in rules:
-        chips = chips[np.isin(coordinate(chips, "label"), rules["labels"])]
+    """Return the training and test chips of a protocol, and warn if their counts are not its own.
+
+    Parameters
+    ----------
+    protocol : one that a manifest defines, "folders", or a drawn one: "random", "aspect-blocks" or
+        "five-fold". "auto" is the data set's own, else "soc" for a whole MSTAR copy, else
+        "folders" if there are any, else "random".
+    train_size : the number of training chips, for "random" and "aspect-blocks".
+    seed : for the drawn splits. They keep twins and the chips of one `group` on one side, and
+        number those sets in the coordinate `twin`. "five-fold" adds the coordinate `fold` and
+        returns fold 0 as the test set; `evaluate` then tests on each fold in turn.
+
+    Examples
+    --------
+    >>> train, test = split(atrlib.load("sar-acd"), "five-fold")  # doctest: +SKIP
+    """
+    protocol = _resolved(chips, protocol)
+    rules = protocols(chips).get(protocol, {})
     kind = rules.get("draw", protocol)
     if train_size is not None and kind not in ("random", "aspect-blocks"):
         raise ValueError(f"train_size applies to random and aspect-blocks, not to {protocol}.")
     chips = chips.drop_vars(["twin", "fold"], errors="ignore")
+    if "labels" in rules:
+        if absent := set(rules["labels"]) - set(coordinate(chips, "label")):
+            raise ValueError(f"These chips hold no {', '.join(sorted(absent))} for {protocol}.")
+        chips = chips[np.isin(coordinate(chips, "label"), rules["labels"])]
     if kind in DRAWN:
         chips, rng = chips.assign_coords(twin=("chip", groups(chips))), identity.seeded(seed, kind)
         if kind == "five-fold":
@@ -53,56 +72,54 @@ def split(
         else:
             training = draw_training(chips, kind, train_size, rng)
         sides = [training, ~training]
-    elif protocol == "folders":
-        sides = [_in_subset(chips, "train"), _in_subset(chips, "test")]
     else:
-        sides = select(chips, protocol)
+        sides = _given_sides(chips) if protocol == "folders" else select(chips, protocol)
 
     for side, chosen in zip(("training", "test"), sides, strict=True):
         if not chosen.any():
             raise ValueError(
                 f"These chips hold no {side} set for {protocol}. `atrlib data` shows what was "
-                "found and which protocols it can serve."
+                "found, any twins, and which protocols it can serve."
             )
-    train, test = (chips.isel(chip=chosen).assign_attrs(protocol=protocol) for chosen in sides)
+    train, test = (with_origin(chips[chosen].assign_attrs(protocol=protocol)) for chosen in sides)
     if found := deviations(train, test, protocol):
         warnings.warn(f"This is not the standard {protocol}: {'; '.join(found)}.", stacklevel=2)
     return train, test
 
 
+def needed(chips: xr.DataArray, protocol: str) -> np.ndarray:
+    """Mark the chips that are enough for `split`, from their coordinates alone."""
+    train, test = select(chips, _resolved(chips, protocol))
+    return train | test if train.any() and test.any() else np.ones(len(chips), dtype=bool)
+
+
 def select(chips: xr.DataArray, protocol: str) -> list[np.ndarray]:
-    """Mark the chips that serve as an MSTAR protocol's training and test sets."""
-    rows = protocols()[protocol]
-    labels, serials = coordinate(chips, "label"), coordinate(chips, "serial")
+    """Mark the chips that a protocol's rows take for training and for testing."""
+    rules = protocols(chips).get(protocol, {})
     sides = []
-    for side in ("train", "test"):
+    for side in SIDES:
         chosen = np.zeros(len(chips), dtype=bool)
-        for row in rows.get(side, ()):
-            # A copy that holds just one other serial of a class is usable, though not standard.
-            named = {
-                r.get("serial") for r in rows["train"] + rows["test"] if r["label"] == row["label"]
-            }
-            held = set(serials[labels == row["label"]])
-            stand_in = {"serial": held.pop()} if len(named) == len(held) == 1 else {}
-            chosen |= _matches(chips, row | stand_in, side)
+        for row in rules.get(side, ()):
+            chosen |= _matches(chips, row | _stand_in(chips, row, rules), side, rules)
         sides.append(chosen)
     return [sides[0], sides[1] & ~sides[0]]
 
 
 def deviations(train: xr.DataArray, test: xr.DataArray, protocol: str) -> list[str]:
-    """Say what is missing or extra against an MSTAR protocol's counts. Empty means standard."""
-    found = []
-    for side, chips in ("train", train), ("test", test):
-        if not (rows := protocols().get(protocol, {}).get(side)):
+    """Say what is missing or extra against a protocol's counts. Empty means standard."""
+    found, rules = [], protocols(train).get(protocol, {})
+    for side, chips in zip(SIDES, (train, test), strict=True):
+        rows = rules.get(side, ())
+        if not rows or not all("chips" in row for row in rows):
             continue
-        labels, untold = coordinate(chips, "label"), coordinate(chips, "serial") == ""
+        labels, serials = coordinate(chips, "label").astype(str), coordinate(chips, "serial")
         counted: dict[str, tuple[int, np.ndarray]] = {}
         for row in rows:
             # Serials that the copy does not tell apart can only be counted together.
-            serial = "" if untold[labels == row["label"]].any() else row.get("serial", "")
-            name = f"{row['label']} {serial}".strip() + f" at {row['depression']}\N{DEGREE SIGN}"
+            is_untold = (serials[labels == row.get("label")] == "").any()
+            name = _name(row | {"serial": ""} if is_untold else row)
             expected, members = counted.get(name, (0, np.zeros(len(chips), dtype=bool)))
-            counted[name] = expected + row["chips"], members | _matches(chips, row, side)
+            counted[name] = expected + row["chips"], members | _matches(chips, row, side, rules)
         for name, (expected, members) in counted.items():
             if excess := members.sum() - expected:
                 kind = "extra" if excess > 0 else "missing"
@@ -110,20 +127,38 @@ def deviations(train: xr.DataArray, test: xr.DataArray, protocol: str) -> list[s
                     f"{side} {name} has {members.sum()} of {expected} ({abs(excess)} {kind})"
                 )
         others = ~np.any([members for _, members in counted.values()], axis=0)
-        names = np.char.add(np.char.add(labels.astype(str), " "), coordinate(chips, "serial"))
+        names = np.char.add(np.char.add(labels, " "), serials.astype(str))
         for name, count in zip(*np.unique(names[others], return_counts=True), strict=True):
             found.append(f"{side} has {count} extra chips of {name.strip()}")
     return found
 
 
-def _suited_protocol(chips: xr.DataArray) -> str:
-    if usual := manifests.of(chips).get("protocol"):
-        return usual
+def _resolved(chips: xr.DataArray, protocol: str) -> str:
+    check_protocol(protocol)
+    if protocol != "auto":
+        return protocol
+    if own := manifests.of(chips).get("protocol"):
+        *preferred, last = [own] if isinstance(own, str) else own
+        served = (name for name in preferred if all(side.any() for side in select(chips, name)))
+        check_protocol(protocol := next(served, last))
+        return protocol
     labels = coordinate(chips, "label")
     if all(len(set(labels[side])) == 10 for side in select(chips, "soc")):
         return "soc"
-    has_folders = _in_subset(chips, "train").any() and _in_subset(chips, "test").any()
-    return "folders" if has_folders else "random"
+    subsets = set(coordinate(chips, "subset")[labels != ""])
+    has_both = all(_in_subset(chips, side).any() for side in SIDES)
+    return "folders" if has_both or ("" in subsets and len(subsets) > 1) else "random"
+
+
+def _given_sides(chips: xr.DataArray) -> list[np.ndarray]:
+    is_blank = coordinate(chips, "subset") == ""
+    unplaced = coordinate(chips, "path")[is_blank & (coordinate(chips, "label") != "")]
+    if len(unplaced) and not is_blank.all():
+        raise ValueError(
+            f"{len(unplaced)} chips, such as {unplaced[0]}, have a blank subset where others have "
+            "train or test. Give them one, leave them out, or choose a drawn protocol."
+        )
+    return [_in_subset(chips, side) for side in SIDES]
 
 
 def _in_subset(chips: xr.DataArray, side: str) -> np.ndarray:
@@ -131,16 +166,40 @@ def _in_subset(chips: xr.DataArray, side: str) -> np.ndarray:
     return subsets == ("val" if side == "test" and "test" not in subsets else side)
 
 
-def _matches(chips: xr.DataArray, row: Row, side: str) -> np.ndarray:
-    serials, scenes, angles = (
-        coordinate(chips, name) for name in ("serial", "scene", "depression")
-    )
-    at_angle = angles == row["depression"]
-    if row["depression"] == _USUAL_DEPRESSION[side]:
-        at_angle |= np.isnan(angles) & _in_subset(chips, side)
-    return (
-        (coordinate(chips, "label") == row["label"])
-        & at_angle
-        & ((serials == "") | (serials == row.get("serial", serials)))
-        & (np.isnan(scenes) | (scenes == row.get("scene", scenes)))
-    )
+def _stand_in(chips: xr.DataArray, row: Row, rules: dict[str, Any]) -> Row:
+    """An MSTAR copy that holds just one other serial of a class is usable, though not standard."""
+    if not rules.get("mstar") or "serial" not in row:
+        return {}
+    rows = [
+        other for side in SIDES for other in rules[side] if other.get("label") == row.get("label")
+    ]
+    held = set(coordinate(chips, "serial")[coordinate(chips, "label") == row.get("label")])
+    is_only_one = len({str(other.get("serial")) for other in rows}) == len(held) == 1
+    return {"serial": held.pop()} if is_only_one else {}
+
+
+def _matches(chips: xr.DataArray, row: Row, side: str, rules: dict[str, Any]) -> np.ndarray:
+    """Mark the chips that have, for each coordinate in a row, its value or one of its values."""
+    chosen = np.ones(len(chips), dtype=bool)
+    for name in row.keys() - {"chips"}:
+        values, wanted = coordinate(chips, name), np.atleast_1d(row[name])
+        if name == "path":
+            fits = np.array([any(fnmatchcase(path, glob) for glob in wanted) for path in values])
+        else:
+            fits = np.isin(values, wanted if values.dtype.kind in "fiu" else wanted.astype(str))
+        # Copies of MSTAR often leave out what its protocols take for granted.
+        if rules.get("mstar") and name in ("serial", "scene"):
+            fits |= pd.isna(values) | (values == "")
+        elif rules.get("mstar") and name == "depression" and row[name] == _USUAL_DEPRESSION[side]:
+            fits |= np.isnan(values) & _in_subset(chips, side)
+        chosen &= fits
+    return chosen
+
+
+def _name(row: Row) -> str:
+    words = [
+        str(value) for name, value in row.items() if name not in ("chips", "depression", "scene")
+    ]
+    if "depression" in row:
+        words.append(f"at {', '.join(map(str, np.atleast_1d(row['depression'])))}\N{DEGREE SIGN}")
+    return " ".join(filter(None, words))
