@@ -35,7 +35,7 @@ def fetch(arguments: Arguments) -> int:
         names = [
             name for name in manifests.names() if name in used and "url" in manifests.read(name)
         ]
-        if others := used - {*names, "isar-sim"}:
+        if others := used - set(manifests.names()):
             print(f"No manifest says where to fetch {', '.join(sorted(others))}.")
     for name in names:
         for line in fetching.fetch(name, arguments.url):

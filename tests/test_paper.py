@@ -65,11 +65,13 @@ def test_from_init_to_a_reviewers_reproduction(tmp_path):
     committed = shell("git ls-files")
     assert "predictions.nc" in committed and not re.search(r"^data/|\.cache", committed, re.M)
 
-    # The reviewer runs the committed wheel's code, beside this environment's other packages.
+    assert "study: reproduced" in shell(review)
+
+    # The committed wheel is a whole atrlib.
     wheel, *pins = (study / "requirements.txt").read_text().splitlines()
     assert all("==" in pin for pin in pins) and wheel[2:] in committed
     with ZipFile(study / wheel) as archive:
         archive.extractall(tmp_path / "installed")
     environment["PYTHONPATH"] = str(tmp_path / "installed")
-    assert "study: reproduced" in shell(f"{review}make figures")
+    shell("make figures", tmp_path / "review")
     assert (tmp_path / "review" / "results" / "figures" / "study.tex").exists()
