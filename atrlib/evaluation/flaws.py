@@ -33,6 +33,12 @@ def found_in(train: Blinded, test: Blinded) -> list[str]:
     return [line for title, names in findings.items() for line in _listed(title, names)]
 
 
+def of_one_split(train: xr.DataArray, test: xr.DataArray) -> bool:
+    """Whether one drawn split numbered the twins, and any folds, of both sets."""
+    same = all(train.attrs.get(name) == test.attrs.get(name) for name in ("data", "location"))
+    return same and "twin" in train.coords and "twin" in test.coords
+
+
 def twinned(train: xr.DataArray, test: xr.DataArray) -> np.ndarray:
     """Mark the test chips with a twin, or a chip of their `group`, in training."""
     sides = train, test
@@ -40,8 +46,8 @@ def twinned(train: xr.DataArray, test: xr.DataArray) -> np.ndarray:
         "group" in c.coords for c in sides
     ):
         return np.zeros(len(test), dtype=bool)
-    if all("twin" in chips.coords for chips in sides) and train.attrs == test.attrs:
-        return np.isin(test.twin, train.twin)  # One split numbered both.
+    if of_one_split(train, test):
+        return np.isin(test.twin, train.twin)
     shape = tuple(np.maximum(train.shape[-2:], test.shape[-2:]))
     pixels = np.array(
         [centred(magnitudes(chip), shape) for chips in sides for chip in chips.values]

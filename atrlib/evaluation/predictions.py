@@ -105,14 +105,14 @@ def method_coordinates(descriptions: list[dict[str, Any]]) -> dict[str, tuple[st
 
 def is_pooled(train: xr.DataArray, test: xr.DataArray) -> bool:
     """Whether two sets are the sides of one five-fold split."""
-    return _in_folds(train) and _in_folds(test) and train.attrs == test.attrs
+    return _in_folds(train) and _in_folds(test) and flaws.of_one_split(train, test)
 
 
 def _in_folds(chips: xr.DataArray) -> bool:
     protocol = chips.attrs.get("protocol", "")
     return (
         "fold" in chips.coords
-        and protocols().get(protocol, {}).get("draw", protocol) == "five-fold"
+        and protocols(chips).get(protocol, {}).get("draw", protocol) == "five-fold"
     )
 
 
@@ -127,7 +127,7 @@ def attributes(train: xr.DataArray, test: xr.DataArray, found: list[str]) -> dic
         differences.append("only one fold is tested")
     return {
         "data": " to ".join(told("data", "unnamed")),
-        "origin": "simulated" if "simulated" in told("origin", "") else "measured",
+        "origin": " to ".join(told("origin", "measured")),
         "protocol": f"{protocol} (non-standard)" if differences else protocol,
         "deviations": "; ".join(differences),
         "notes": "\n".join(filter(None, [*told("notes", ""), *found])),

@@ -18,6 +18,7 @@ STANDARD: dict[str, Any] = {
     "data": str | os.PathLike,
     "test_data": str | os.PathLike,
     "mapping": dict | str,
+    "loading": dict,
     "size": int | tuple | list,
     "protocol": str,
     "methods": list | dict,
@@ -41,7 +42,7 @@ def expect_parameters(namespace: dict[str, Any], standard: str = "", /, **own: A
     namespace
         The notebook's `globals()`.
     standard
-        Any of `data test_data mapping size protocol methods settings keys conditions repeats
+        Any of `data test_data mapping loading size protocol methods settings keys conditions repeats
         seed results scheduler`, with spaces between them.
     **own
         The type of each other parameter.
