@@ -31,7 +31,7 @@ def fetch(arguments: Arguments) -> int:
 
     names = arguments.names
     if not names:
-        used = {run.info["data"] for run in atrlib.published()}
+        used = {name for run in atrlib.published() for name in run.info["data"].split(" to ")}
         names = [
             name for name in manifests.names() if name in used and "url" in manifests.read(name)
         ]
