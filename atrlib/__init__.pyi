@@ -10,6 +10,7 @@ from .evaluation import confusion as confusion
 from .evaluation import evaluate as evaluate
 from .evaluation import paired_test as paired_test
 from .evaluation import read_predictions as read_predictions
+from .evaluation import refusals as refusals
 from .evaluation import select as select
 from .evaluation import summarise as summarise
 from .features import fractal_decode as fractal_decode

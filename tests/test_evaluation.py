@@ -14,6 +14,7 @@ from atrlib.estimators.base import Judgement
 from atrlib.estimators.control import CornerCorrelation
 from atrlib.evaluation import degradations
 from atrlib.evaluation.intervals import wilson_interval
+from atrlib.evaluation.scorecard import Scorecard
 
 SEEN = []
 
@@ -217,3 +218,27 @@ def test_the_audit_tells_a_leak_from_recognition():
     assert control["clutter-swapped"] < 10 and control["target-only"] < 55
     assert method["clutter-swapped"] > 90 and method["clutter-only"] < 70
     assert card.rejection().auc.item() > 0.9 and len(card.by_aspect()) and not card.flaws()
+
+
+def test_transposing_and_rescaling_keep_the_chips_size(rng):
+    chip = np.ones((40, 60), np.float32)
+    chip[16:24, 20:40] = 9
+    assert np.count_nonzero(degradations.transposed(chip, rng)[10:30, 26:34] == 9) == 160
+    for factor in 0.5, 1.5:
+        changed = degradations.rescaled(chip, rng, factor)[8:32, 12:48]
+        assert (changed - 1).sum() == pytest.approx(8 * 160 * factor**2, rel=0.02)
+
+
+def test_refusals_and_calibration_are_counted_from_what_the_method_says(toy):
+    class Sure(KNeighborsClassifier):
+        def knows(self, X):
+            return self.kneighbors(X)[0][:, 0] < 1e-3
+
+    train, test = toy[0][:24], xr.concat([toy[0][:6], toy[1]], "chip")
+    with pytest.warns(UserWarning):
+        result = atrlib.evaluate(Sure(1), train, test, confidence=True)
+    table = atrlib.refusals(result).set_index("targets")
+    assert table.refused.to_dict() == {"trained": 100 * 10 / 16, "gamma": 100}
+    card, accuracy = Scorecard({"confidence": result}), atrlib.summarise(result).accuracy.item()
+    assert card.calibration().item() == pytest.approx(100 - accuracy)
+    assert card.coverage().iloc[-1].tolist() == ["Sure", 100, pytest.approx(accuracy)]

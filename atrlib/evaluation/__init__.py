@@ -3,7 +3,14 @@
 from atrlib.evaluation.answers import read_predictions
 from atrlib.evaluation.conditions import Condition, condition
 from atrlib.evaluation.evaluating import evaluate
-from atrlib.evaluation.scores import confusion, paired_test, select, settings_table, summarise
+from atrlib.evaluation.scores import (
+    confusion,
+    paired_test,
+    refusals,
+    select,
+    settings_table,
+    summarise,
+)
 
 __all__ = [
     "Condition",
@@ -12,6 +19,7 @@ __all__ = [
     "evaluate",
     "paired_test",
     "read_predictions",
+    "refusals",
     "select",
     "settings_table",
     "summarise",

@@ -89,7 +89,7 @@ def _change_pixels(
         bands = chip.reshape(-1, *chip.shape[-2:])
         # Noise differs from band to band, but whatever moves or hides the target must not.
         draws = [own if plain in _NOISES or len(bands) == 1 else deepcopy(own) for _ in bands]
-        if plain is degradations.shift:
+        if plain in (degradations.shift, degradations.transposed):
             return list(map(function, bands, draws))
         return [_keeping_phase(function, band, d) for band, d in zip(bands, draws, strict=True)]
 
@@ -179,6 +179,8 @@ PIXEL_CHANGES: dict[str, Callable] = {
     "impulse": degradations.impulse,
     "shift": degradations.shift,
     "occlusion": degradations.occlusion,
+    "transposed": degradations.transposed,
+    "rescaled": degradations.rescaled,
     "power": degradations.power,
     "target-only": degradations.target_only,
     "target-and-shadow": degradations.target_and_shadow,

@@ -42,6 +42,19 @@ def shift(chip: np.ndarray, rng: Generator, pixels: int) -> np.ndarray:
     ]
 
 
+def transposed(chip: np.ndarray, rng: Generator) -> np.ndarray:
+    """Swap range and cross-range, as a reader with the other convention would."""
+    return _fitted(chip.T, chip.shape)
+
+
+def rescaled(chip: np.ndarray, rng: Generator, factor: float) -> np.ndarray:
+    """Enlarge or shrink the scene, as another pixel spacing would."""
+    if not 0.1 <= factor <= 10:
+        raise ValueError("the factor must be from 0.1 to 10")
+    smoothing = cv2.INTER_AREA if factor < 1 else cv2.INTER_LINEAR
+    return _fitted(cv2.resize(chip, None, None, factor, factor, smoothing), chip.shape)
+
+
 def power(chip: np.ndarray, rng: Generator, exponent: float) -> np.ndarray:
     """Render the chip with another tone curve: 0.5 is a square root, 2 is intensity."""
     if exponent <= 0:
@@ -79,9 +92,7 @@ def with_clutter(chip: np.ndarray, donor: np.ndarray, level: str) -> np.ndarray:
     """Set a chip's target and shadow in another's clutter, at the "own" or the "donor" level."""
     if level not in ("own", "donor"):
         raise ValueError(f"The clutter's level is 'own' or 'donor', not {level!r}.")
-    if donor.shape != chip.shape:
-        margins = np.maximum(np.subtract(chip.shape, donor.shape), 0)[:, None]
-        donor = centred(np.pad(donor, margins, mode="symmetric"), chip.shape)
+    donor = _fitted(donor, chip.shape)
     if level == "own" and np.median(donor) > 0:
         donor = np.minimum(donor * (np.median(chip) / np.median(donor)), chip.max())
     # The donor's own target gives way to clutter from its far side, or to the mean level.
@@ -101,6 +112,12 @@ def _added(chip: np.ndarray, noise: np.ndarray, peak: str) -> np.ndarray:
     black = min(chip.min(), 0)
     white = chip.max() if peak == "brightest" else black + white_level(chip - black)
     return (np.minimum(chip, white) + (white - black) * noise).clip(black, white)
+
+
+def _fitted(image: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    """Crop about the centre, or extend by reflection."""
+    margins = np.maximum(np.subtract(shape, image.shape), 0)[:, None]
+    return centred(np.pad(image, margins, mode="symmetric"), (shape[0], shape[1]))
 
 
 def _foreground(chip: np.ndarray) -> np.ndarray:

@@ -70,6 +70,25 @@ def settings_table(predictions: xr.Dataset) -> pd.DataFrame:
     return pd.DataFrame(rows, pd.Index(predictions.method.values, name="method"))
 
 
+def refusals(predictions: xr.Dataset) -> pd.DataFrame:
+    """From `evaluate(..., confidence=True)`: the shares of chips `refused`, and `right_or_refused`.
+
+    Each method and condition has a row for the trained classes together, and one for each other class.
+    """
+    cases = predictions[["known", "prediction", "truth"]].reset_coords(drop=True).to_dataframe()
+    cases = cases.dropna(subset="known").reset_index()
+    cases["targets"] = cases.truth.mask(cases.truth.isin(predictions["class"].values), "trained")
+    cases["refused"] = 100.0 * (cases.known == 0)
+    cases["right_or_refused"] = cases.refused.mask(cases.prediction == cases.truth, 100)
+    groups = cases.groupby(["method", "condition", "targets"], sort=False)
+    return (
+        groups[["refused", "right_or_refused"]]
+        .mean()
+        .assign(chips=groups.chip.nunique())
+        .reset_index()
+    )
+
+
 def select(
     predictions: xr.Dataset, method: str | None = None, condition: str | None = None
 ) -> xr.Dataset:

@@ -16,6 +16,8 @@ CONDITIONS = {
     "impulse": ("{:g}% impulse noise", "Impulse noise: that share of the pixels is made random."),
     "shift": ("shifted up to {:g} pixels", "Shifted: the target is no longer in the middle."),
     "occlusion": ("{:g}% occluded", "Occluded: that share of the target is hidden under clutter."),
+    "transposed": ("transposed", "Transposed: range and cross-range are swapped."),
+    "rescaled": ("rescaled by {:g}", "Rescaled: the scene is enlarged or shrunk by that factor."),
     "power": ("tone curve {:g}", "Tone curve: the pixels are raised to that power."),
     "target-only": ("target only", "Target only: the shadow and the background are replaced."),
     "target-and-shadow": ("target and shadow", "Target and shadow: the background is replaced."),
