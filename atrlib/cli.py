@@ -7,6 +7,7 @@ import sys
 import warnings
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any
 
 import atrlib
 from atrlib import workbench
@@ -19,8 +20,7 @@ def data(arguments: Arguments) -> int:
     """Show a data set's chips, twins and suspect labels, and the protocols it can serve."""
     from atrlib.data import survey
 
-    options = {"pattern": arguments.pattern, "skip_unreadable": arguments.skip_unreadable}
-    for line in survey.report(arguments.path, **options):
+    for line in survey.report(arguments.path, **_loading(arguments)):
         print(line, flush=True)
     return 0
 
@@ -145,7 +145,8 @@ def predict(arguments: Arguments) -> int:
     from atrlib.figures.tables import label_table
     from atrlib.runs.store import as_cells
 
-    model, chips = atrlib.load_model(arguments.model), atrlib.load(arguments.path)
+    model = atrlib.load_model(arguments.model)
+    chips = atrlib.load(arguments.path, **_loading(arguments))
     output, source = Path(arguments.output), Path(chips.attrs.get("location", arguments.path))
     if output.exists():
         listed = [source.parent / path for path in chips.path.values]
@@ -203,8 +204,7 @@ def _parser() -> argparse.ArgumentParser:
 
     option = add(data)
     option("path", nargs="?", help="a data set's name, folder, zip file, list or stack")
-    option("--pattern", help="what the paths mean, such as '{subset}/{label}/*.npy'")
-    option("--skip-unreadable", action="store_true", help="leave out files that cannot be read")
+    _add_loading(option)
     option = add(fetch)
     option("names", nargs="*", metavar="NAME", help="of a manifest in data_manifest/")
     option("--url", help="a mirror of the pinned archive")
@@ -229,8 +229,25 @@ def _parser() -> argparse.ArgumentParser:
     option("model", help="a file from atrlib.save_model")
     option("path", help="the chips")
     option("-o", "--output", required=True, help="the CSV file to write")
+    _add_loading(option)
     add(init)("folder")
     return parser
+
+
+def _add_loading(option: Callable) -> None:
+    option("--pattern", help="what the paths mean, such as '{subset}/{label}/*.npy'")
+    option("--skip-unreadable", action="store_true", help="leave out files that cannot be read")
+    about = """other keywords of atrlib.load, such as '{"size": 64, "scale": "db"}'"""
+    option("--loading", metavar="JSON", default="{}", help=about)
+
+
+def _loading(arguments: Arguments) -> dict[str, Any]:
+    from atrlib.runs.parameters import check_values, resolve
+
+    given = resolve({"loading": {}}, {"loading": arguments.loading})
+    check_values(given)
+    named = {"pattern": arguments.pattern, "skip_unreadable": arguments.skip_unreadable}
+    return given["loading"] | {name: value for name, value in named.items() if value}
 
 
 def _shown(path: Path) -> str:

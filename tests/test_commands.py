@@ -153,6 +153,13 @@ def test_the_data_command_shows_counts_and_protocols(chips, capsys):
     assert re.search(r"alpha +5 +12 +17.*folders +36 / 15", capsys.readouterr().out, re.S)
 
 
+def test_commands_take_the_keywords_of_load(chips, capsys):
+    assert cli.main(["data", chips[-1], "--loading", '{"size": 48}']) == 0
+    assert "chips of 48 x 48" in capsys.readouterr().out
+    assert cli.main(["data", chips[-1], "--loading", '{"sise": 48}']) == 2
+    assert "Did you mean 'size'" in capsys.readouterr().err
+
+
 def test_init_keeps_what_the_user_has_edited(tmp_path):
     (edited := tmp_path / "notebooks" / "runs.toml").parent.mkdir()
     edited.write_text("mine")

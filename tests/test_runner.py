@@ -29,18 +29,25 @@ def test_a_kernel_that_dies_fails_its_job_alone(bench):
 
 
 @pytest.mark.parametrize(
-    ("expected", "spent", "text"),
+    ("before", "spent", "minutes"),
     [
-        ([600, 600, 1200], [], ""),
-        ([600, 600, 1200], [120], " (about 6 min left)"),  # A machine five times as fast.
-        ([600, 600, 1200], [2], ""),  # Everything is up to date.
-        (
-            [600, 60, None, 60],
-            [600],
-            " (about 3 min left)",
-        ),  # One long job says little of the rest.
-        ([None, None, None], [120], " (about 4 min left)"),
+        ([600, 600, 1200], [], None),
+        ([600, 600, 1200], [120], 6),  # A machine five times as fast.
+        ([600, 60, None, 60], [600], 3),  # One long job says little of the rest.
+        ([None, None, None], [120], 4),
+        ([600, 600, 1200], ["up to date"], None),
+        ([6000, 600, 1200], ["up to date", 600], 20),  # Resumed after an interruption.
+        ([60, 600, (1200, True), 120], ["up to date", 600], 2),  # Only some jobs have changed.
+        ([600, (1200, True)], [600], 20),  # The code has changed.
     ],
 )
-def test_the_time_left_follows_this_batch(expected, spent, text):
-    assert runner.time_left(expected, spent) == text
+def test_the_time_left_follows_this_batch(before, spent, minutes):
+    forecasts = [runner.Forecast(*(told if type(told) is tuple else [told])) for told in before]
+    results = [
+        runner.Result(None, [], one)
+        if one == "up to date"
+        else runner.Result(None, [], "done", "", one)
+        for one in spent
+    ]
+    text = runner.time_left(forecasts, results)
+    assert text == (f" (about {minutes} min left)" if minutes else "")

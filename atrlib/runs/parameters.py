@@ -2,10 +2,11 @@
 
 import ast
 import difflib
+import inspect
 import json
 import os
 import traceback
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from pathlib import Path
 from types import TracebackType, UnionType
@@ -42,8 +43,7 @@ def expect_parameters(namespace: dict[str, Any], standard: str = "", /, **own: A
     namespace
         The notebook's `globals()`.
     standard
-        Any of `data test_data mapping loading size protocol methods settings keys conditions repeats
-        seed results scheduler`, with spaces between them.
+        Names from `STANDARD`, such as data, protocol, methods and seed, with spaces between.
     **own
         The type of each other parameter.
 
@@ -94,7 +94,12 @@ def check_parameters(namespace: dict[str, Any]) -> None:
 
 
 def check_values(values: Mapping[str, Any]) -> None:
-    """Refuse a method, setting, condition or protocol that does not exist."""
+    """Refuse a method, setting, condition, protocol or keyword of `load` that does not exist."""
+    if "loading" in values:
+        from atrlib.data import load
+
+        keywords = list(inspect.signature(load).parameters)[1:]
+        _refuse_unknown(list(values["loading"]), keywords)
     if "protocol" in values:
         from atrlib.data.protocols import check_protocol
 
@@ -136,7 +141,7 @@ def resolve(defaults: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str, 
     return resolved
 
 
-def _refuse_unknown(names: list[str], known: Mapping[str, Any], advice: str = "") -> None:
+def _refuse_unknown(names: list[str], known: Collection[str], advice: str = "") -> None:
     if unknown := [name for name in names if name not in known]:
         faults = [f"Unknown parameter {name!r}.{specs.suggestion(name, known)}" for name in unknown]
         raise ValueError(" ".join(faults) + advice)

@@ -113,7 +113,7 @@ def verify(
     ]
     found = {}
     with TemporaryDirectory() as fresh, workbench.environment({workbench.VERIFYING: fresh}):
-        for job, folders, _, error in run_jobs(jobs):
+        for job, folders, _, error, _ in run_jobs(jobs):
             again = [atrlib.open_run(folder) for folder in folders]
             before = published(job.name, results=results)
             changes = (change for old in before for change in _changes(old, again))

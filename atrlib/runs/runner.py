@@ -24,6 +24,12 @@ class Result(NamedTuple):
     runs: list[Path]
     status: str  # "done", "up to date" or "failed"
     error: str = ""
+    seconds: float = 0
+
+
+class Forecast(NamedTuple):
+    seconds: float | None  # What the job's work last took.
+    ran_before: bool = False  # Here, and with these parameters.
 
 
 def run_jobs(jobs: Sequence[Job]) -> list[Result]:
@@ -31,32 +37,38 @@ def run_jobs(jobs: Sequence[Job]) -> list[Result]:
     launching = _start_launcher()
     for job in jobs:
         parameters.check_values(job.resolved())
-    usual = published_index()
-    expected = [
-        (last_receipt(job) or usual.get(job.name.partition("+")[0], {})).get("seconds")
-        for job in jobs
-    ]
+    index = published_index()
+    forecasts = [_forecast(job, index) for job in jobs]
     results: list[Result] = []
-    spent: list[float] = []
-    for index, job in enumerate(jobs):
-        print(f"[{index + 1}/{len(jobs)}] {job.name}{time_left(expected, spent)}", flush=True)
-        started = time.perf_counter()
+    for number, job in enumerate(jobs, 1):
+        print(f"[{number}/{len(jobs)}] {job.name}{time_left(forecasts, results)}", flush=True)
         try:
             results.append(_run(job, launching))
         except Exception as error:  # One job's failure, of any kind, must not end the batch.
             results.append(Result(job, [], "failed", _reason(error)))
             print(f"{job.name} failed: {results[-1].error}", file=sys.stderr, flush=True)
-        spent.append(time.perf_counter() - started)
     return results
 
 
-def time_left(expected: Sequence[float | None], spent: Sequence[float]) -> str:
-    """What the other jobs took last time, scaled by how this batch has compared so far."""
-    known = [seconds for seconds in expected if seconds] or [1.0]
-    usual = [seconds or median(known) for seconds in expected]
-    done, left = sum(usual[: len(spent)]), sum(usual[len(spent) :])
-    minutes = left * sum(spent) / done / 60 if spent else 0
+def time_left(forecasts: Sequence[Forecast], results: Sequence[Result]) -> str:
+    """What the other jobs took before, scaled by how those that did real work have compared."""
+    known = [forecast.seconds for forecast in forecasts if forecast.seconds] or [1.0]
+    usual = [forecast.seconds or median(known) for forecast in forecasts]
+    worked = [n for n, result in enumerate(results) if result.status == "done"]
+    if not worked:
+        return ""
+    waiting = list(range(len(results), len(forecasts)))
+    if any(result.status == "up to date" for result in results):  # Then the code is unchanged.
+        waiting = [n for n in waiting if not forecasts[n].ran_before]
+    pace = sum(results[n].seconds for n in worked) / sum(usual[n] for n in worked)
+    minutes = pace * sum(usual[n] for n in waiting) / 60
     return f" (about {minutes:.0f} min left)" if minutes >= 1 else ""
+
+
+def _forecast(job: Job, index: dict[str, dict[str, Any]]) -> Forecast:
+    receipt = last_receipt(job)
+    seconds = (receipt or index.get(job.name.partition("+")[0], {})).get("seconds")
+    return Forecast(seconds, receipt.get("request") == job.request())
 
 
 def published_index(results: workbench.PathLike | None = None) -> dict[str, dict[str, Any]]:
@@ -79,7 +91,10 @@ def _start_launcher() -> dict[str, Any]:
         return {}
     from atrlib.runs import kernels
 
-    kernels.start_server()
+    try:
+        kernels.start_server()
+    except OSError:  # Its socket's path is too long for this temporary folder.
+        return {}
     return {"kernel_manager_class": kernels.ForkingManager}
 
 
@@ -108,7 +123,7 @@ def _run(job: Job, launching: dict[str, Any]) -> Result:
         kept = {"request": job.request(), "runs": list(map(str, runs)), "seconds": seconds}
         with workbench.written_aside(_private_file(job, "receipts", ".json")) as draft:
             draft.write_text(json.dumps(kept), encoding="utf-8")
-    return Result(job, runs, "up to date" if reused else "done")
+    return Result(job, runs, "up to date" if reused else "done", seconds=seconds)
 
 
 def _execute(job: Job, given: dict[str, Any], executed: Path, launching: dict[str, Any]) -> None:
