@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from scipy.constants import speed_of_light
 from scipy.io import savemat
+from scipy.stats import entropy
 
 import atrlib
 from atrlib.data import simulation
@@ -116,3 +117,39 @@ def test_an_aircraft_has_its_span_and_flashes_at_broadside():
         axis=0
     )
     assert broadside > 3 * oblique
+
+
+def moved(returns, frequencies, metres, rng):
+    drift = metres * np.linspace(-0.3, 1, returns.shape[1]) ** 2
+    phases = 4 * np.pi * np.outer(frequencies, drift) / speed_of_light
+    return returns * np.exp(1j * (rng.uniform(0, 2 * np.pi, len(drift)) - phases))
+
+
+def blur(image):
+    return entropy(np.abs(image.values.ravel()) ** 2)
+
+
+@pytest.mark.parametrize(("name", "aspect"), [("F-15", 140), ("F-14", 90), ("F-4", 30)])
+def test_a_moving_aircraft_focuses_as_well_as_a_still_one(rng, name, aspect):
+    angles = aspect + simulation.ANGLE_STEP * np.arange(-63.5, 64)
+    still = simulation.turntable_returns(name, angles)
+    moving = moved(still, FREQUENCIES, 4, rng)
+    sharp = blur(atrlib.isar_image(still, FREQUENCIES, angles))
+    assert blur(atrlib.isar_image(moving, FREQUENCIES, angles)) > 1.3 * sharp
+    focused = atrlib.isar_image(moving, FREQUENCIES, angles, focus=True)
+    assert blur(focused) == pytest.approx(sharp, rel=0.02)
+
+
+def test_a_moving_point_is_centred_at_its_full_height(rng):
+    angles = np.linspace(-6, 6, 64)
+    moving = 1e-20 * moved(point_returns(0.4, 0.2, angles), FREQUENCIES, -2, rng)
+    *place, height = peak(atrlib.isar_image(moving, FREQUENCIES, angles, padding=8, focus=True))
+    assert place == pytest.approx([0, 0], abs=0.02) and height * 1e20 == pytest.approx(1, abs=0.03)
+    assert not atrlib.isar_image(0 * moving, FREQUENCIES, angles, focus=True).any()
+
+
+def test_the_moving_yak_focuses_too(real, rng):
+    cells, band = atrlib.read_returns(real("isar-measured/Yak42.mat")), (5.32e9, 5.72e9)
+    still = np.fft.fftshift(np.fft.fft(np.fft.ifftshift(cells, 0), axis=0), 0)
+    focused = atrlib.isar_image(moved(still, np.linspace(*band, 256), 6, rng), band, focus=True)
+    assert blur(focused) == pytest.approx(blur(atrlib.isar_image(still, band)), rel=0.02)

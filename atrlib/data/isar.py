@@ -14,6 +14,7 @@ from scipy import fft
 from scipy.constants import speed_of_light
 
 from atrlib.data import stacks
+from atrlib.data.focusing import focused
 from atrlib.workbench import PathLike
 
 
@@ -37,6 +38,7 @@ def isar_image(
     padding: int = 2,
     polar: bool = True,
     range_compressed: bool = False,
+    focus: bool = False,
 ) -> xr.DataArray:
     """Form a complex image from (frequency, angle) returns, with axes in metres.
 
@@ -45,7 +47,8 @@ def isar_image(
     of `scipy.signal.get_window`; the image has `padding` pixels for each sample. `polar` resamples
     the returns onto a square grid of wavenumbers, without which wide apertures blur.
     `range_compressed` says that the rows are range cells, with the target near the middle one.
-    A point scatterer of unit amplitude has a peak of 1.
+    `focus` is for a moving target: it takes out a smooth drift in range and any phase on each
+    pulse, and centres the target. A point scatterer of unit amplitude has a peak of 1.
     """
     samples = np.asarray(returns)
     if samples.ndim != 2 or min(samples.shape) < 2 or samples.dtype.kind != "c":
@@ -55,6 +58,9 @@ def isar_image(
     if range_compressed:
         samples = fft.fftshift(fft.fft(fft.ifftshift(samples, axes=0), axis=0), axes=0)
     imager = Imager(samples.shape, frequencies, angles, window, padding, polar)
+    if focus:
+        plain = Imager(samples.shape, frequencies, angles, padding=1, polar=polar)
+        samples = focused(samples, plain, plain.back)
     return xr.DataArray(imager(samples), imager.axes, dims=tuple(imager.axes))
 
 
@@ -70,6 +76,7 @@ class Imager:
         padding: int = 2,
         polar: bool = True,
     ) -> None:
+        from scipy.ndimage import find_objects
         from scipy.signal import get_window
 
         if not isinstance(padding, int) or not 1 <= padding <= 16:
@@ -80,7 +87,7 @@ class Imager:
         if middle < 1e6:
             raise ValueError(f"Frequencies are in hertz, and {middle:g} is too low for a radar.")
         self.axes = {"range": fft.fftshift(fft.fftfreq(rows, 2 * step / speed_of_light))}
-        self.lookup = None
+        self.lookup = self.way_back = None
         if angles is None:
             self.axes["doppler"] = fft.fftshift(fft.fftfreq(cols))
         else:
@@ -92,9 +99,19 @@ class Imager:
             if polar:
                 along = middle + step * (np.arange(rows) - (rows - 1) / 2)[:, None]
                 across = middle * turn * (np.arange(cols) - (cols - 1) / 2)
-                self.lookup = (
-                    (np.arctan2(across, along) / turn + (shape[1] - 1) / 2).astype("f4"),
-                    ((np.hypot(across, along) - middle) / step + (shape[0] - 1) / 2).astype("f4"),
+                pulse = np.arctan2(across, along) / turn + (shape[1] - 1) / 2
+                sample = (np.hypot(across, along) - middle) / step + (shape[0] - 1) / 2
+                # Most of a padded grid is out of the interpolation's reach of any return.
+                reached = (abs(pulse - shape[1] / 2) < shape[1] / 2 + 5) & (
+                    abs(sample - shape[0] / 2) < shape[0] / 2 + 5
+                )
+                self.box = find_objects(reached.astype(int))[0]
+                self.lookup = pulse[self.box].astype("f4"), sample[self.box].astype("f4")
+                radii = middle + step * (np.arange(shape[0]) - (shape[0] - 1) / 2)[:, None]
+                looks = turn * (np.arange(shape[1]) - (shape[1] - 1) / 2)
+                self.way_back = (
+                    (radii * np.sin(looks) / (middle * turn) + (cols - 1) / 2).astype("f4"),
+                    ((radii * np.cos(looks) - middle) / step + (rows - 1) / 2).astype("f4"),
                 )
         self.gain = np.float32(1 / self._on_grid(self.taper).sum())
 
@@ -102,12 +119,25 @@ class Imager:
         tapered = np.multiply(samples, self.taper, dtype=np.complex64, order="C")
         grid = self._on_grid(tapered.view(np.float32).reshape(*tapered.shape, 2))
         image = fft.ifft2(grid.view(np.complex64)[..., 0], self.shape, norm="forward")
-        return fft.fftshift(image) * self.gain
+        image *= self.gain
+        return fft.fftshift(image)
 
     def _on_grid(self, samples: np.ndarray) -> np.ndarray:
         if self.lookup is None:
             return samples
-        return cv2.remap(samples, *self.lookup, cv2.INTER_LANCZOS4, borderMode=cv2.BORDER_CONSTANT)
+        grid = np.zeros(self.shape + samples.shape[2:], np.float32)
+        grid[self.box] = cv2.remap(samples, *self.lookup, cv2.INTER_LANCZOS4)
+        return grid
+
+    def back(self, image: np.ndarray) -> np.ndarray:
+        """The share that each return has in an image: nearly the adjoint of forming it."""
+        grid = fft.fft2(fft.ifftshift(image))
+        if self.way_back is not None:
+            pairs = grid.view(np.float32).reshape(*grid.shape, 2)
+            grid = np.asarray(cv2.remap(pairs, *self.way_back, cv2.INTER_CUBIC)).view(np.complex64)[
+                ..., 0
+            ]
+        return grid[: len(self.taper), : self.taper.shape[1]] * self.taper
 
 
 def _middle_and_step(values: ArrayLike, count: int, name: str) -> tuple[float, float]:

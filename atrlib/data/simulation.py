@@ -79,7 +79,8 @@ def turntable_returns(name: str, angles: np.ndarray) -> np.ndarray:
     """The noise-free (frequency, angle) returns of one aircraft."""
     aircraft = AIRCRAFT[name]
     points = _scatterers(name)
-    looks = np.exp(1j * np.deg2rad(angles))[:, None]  # From the radar towards the aircraft.
+    # From the radar towards the aircraft.
+    looks = np.exp(1j * np.deg2rad(angles)).astype(np.complex64)[:, None]
     facing_radar = (-points.facing * looks.conj()).real.clip(0)
     amplitudes = (
         points.amplitudes * facing_radar**points.lobes * _unshadowed(aircraft, points, looks)
@@ -88,21 +89,28 @@ def turntable_returns(name: str, angles: np.ndarray) -> np.ndarray:
         ((points.positions - aircraft.length / 2) * looks.conj()).real + points.delays
     )
     wavenumbers = 4 * np.pi * FREQUENCIES / speed_of_light
-    first = (amplitudes * np.exp(-1j * wavenumbers[0] * ranges)).astype(np.complex64)
-    step = np.exp(-1j * (wavenumbers[1] - wavenumbers[0]) * ranges).astype(np.complex64)
-    return _sweep(first, step, len(FREQUENCIES))
+    first, step = -float(wavenumbers[0]) * ranges, float(wavenumbers[0] - wavenumbers[1]) * ranges
+    phasors = amplitudes * np.cos(first), amplitudes * np.sin(first)
+    return _sweep(*phasors, np.cos(step), np.sin(step), len(FREQUENCIES))
 
 
 @kernel
-def _sweep(phasors: np.ndarray, steps: np.ndarray, count: int) -> np.ndarray:
-    returns = np.empty((count, len(phasors)), dtype=np.complex64)
-    for angle in range(len(phasors)):
+def _sweep(
+    real: np.ndarray, imag: np.ndarray, cosines: np.ndarray, sines: np.ndarray, count: int
+) -> np.ndarray:
+    """Sum the phasors, turning each by its step from one frequency to the next.
+
+    Their real and imaginary parts lie apart so that the loop is vectorised.
+    """
+    returns = np.empty((count, len(real)), dtype=np.complex64)
+    for angle in range(len(real)):
+        x, y, cosine, sine = real[angle], imag[angle], cosines[angle], sines[angle]
         for frequency in range(count):
-            total = np.complex64(0)
-            for point in range(phasors.shape[1]):
-                total += phasors[angle, point]
-                phasors[angle, point] *= steps[angle, point]
-            returns[frequency, angle] = total
+            sum_x = sum_y = np.float32(0)
+            for n in range(len(x)):
+                sum_x, sum_y = sum_x + x[n], sum_y + y[n]
+                x[n], y[n] = x[n] * cosine[n] - y[n] * sine[n], x[n] * sine[n] + y[n] * cosine[n]
+            returns[frequency, angle] = complex(sum_x, sum_y)
     return returns
 
 
@@ -117,7 +125,7 @@ def _unshadowed(aircraft: Aircraft, points: Points, looks: np.ndarray) -> np.nda
     clearance = np.abs(start + along * ray)
     hidden = (along > 0) & (np.abs(start) > 1.02)
     # A model only a few wavelengths thick casts a soft, partial shadow.
-    return 1 - 0.7 * hidden * np.clip(2 * (1 - clearance), 0, 1)
+    return 1 - 0.7 * np.clip(2 * (1 - clearance), 0, 1) * hidden
 
 
 def _scatterers(name: str) -> Points:
@@ -184,4 +192,5 @@ def _scatterers(name: str) -> Points:
 
     half = Points(*map(np.concatenate, zip(*parts, strict=True)))
     mirrored = half._replace(positions=half.positions.conj(), facing=half.facing.conj())
-    return Points(*map(np.concatenate, zip(half, mirrored, strict=True)))
+    whole = map(np.concatenate, zip(half, mirrored, strict=True))
+    return Points(*(part.astype("c8" if np.iscomplexobj(part) else "f4") for part in whole))
