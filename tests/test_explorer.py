@@ -46,7 +46,7 @@ def test_a_saved_run_explains_an_error_of_a_users_method(saved):
     index = saved.predictions.path.values.tolist().index("test/alpha/1-2.png")
     assert index in explorer.lists("mine")["alpha taken for beta"]
     shown = texts(explorer.plot(index, "mine"))
-    assert any(text.startswith("test/alpha/1-2.png: alpha, taken for beta") for text in shown)
+    assert any(text.startswith("alpha, taken for beta\ntest/alpha/1-2.png") for text in shown)
     assert {"chosen", "true, 1 behind", "the method is given the whole chip"} <= set(shown)
     nearest = [text.split("\n") for text in shown if text.startswith("beta (chosen)")]
     assert nearest[0][2] == "0-3.png" and float(nearest[0][1]) > 0.99 > float(nearest[1][1])
@@ -109,7 +109,7 @@ def test_each_method_draws_what_it_reads_even_on_a_blank_chip(toy):
     assert "What counted" in texts(explorer.plot(0, "outline-kernel", explain=True))
     assert len(explorer.plot(0, "corners-control").axes[0].patches) == 4
     for method in methods:
-        assert "alpha/1-3.png: alpha, not judged" in texts(explorer.plot(3, method, explain=True))
+        assert "alpha, not judged\nalpha/1-3.png" in texts(explorer.plot(3, method, explain=True))
 
 
 def test_an_explanation_points_at_the_target_and_at_chips_of_its_class(toy):

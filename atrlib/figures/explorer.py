@@ -61,10 +61,12 @@ class Explorer:
         """The positions of a method's errors, of its commonest confusions and of all its chips."""
         case = select(self.predictions, method, condition).sel(repeat=repeat)
         tested, truth, guess = case.tested.values, case.truth.values, case.prediction.values
-        wrong = np.flatnonzero(tested & (guess != truth))
+        # Fold by fold, since each has its own training chips to search.
+        order = np.argsort(np.asarray(case.get("fold", np.zeros(len(truth)))), kind="stable")
+        wrong = order[(tested & (guess != truth))[order]]
         kinds = pd.Series(wrong).groupby([truth[wrong], guess[wrong]])
         commonest = sorted(kinds, key=lambda kind: -len(kind[1]))[:CONFUSIONS_LISTED]
-        found = {"Errors": wrong, "All chips": np.flatnonzero(tested)}
+        found = {"Errors": wrong, "All chips": order[tested[order]]}
         found |= {f"{true} taken for {said}": chips.values for (true, said), chips in commonest}
         return {name: chips for name, chips in found.items() if len(chips)}
 
@@ -90,12 +92,12 @@ class Explorer:
         judged = guess in scores.index
         explain = explain and judged and hasattr(viewpoint.model, "explain")
 
-        figure = Plot(figsize=(WIDTH, 5.9), layout="constrained")
+        figure = Plot(figsize=(WIDTH, 6.1), layout="constrained")
         verdict = "right" if guess == truth else f"taken for {guess}" if judged else "not judged"
         twin = "It has a twin in training." if case.get("twinned", False) else ""
-        lines = f"{case.path.item() or f'Chip {index}'}: {truth}, {verdict}", f"{twin} {note}"
-        figure.suptitle("\n".join(wrapped(line, WIDTH, 10) for line in lines).strip(), size=10)
-        upper, lower = figure.subfigures(2, height_ratios=[1.7, 1], squeeze=False).flat
+        lines = f"{truth}, {verdict}", case.path.item() or f"Chip {index}", f"{twin} {note}"
+        figure.suptitle("\n".join(wrapped(line, WIDTH, 9) for line in lines).strip(), size=9)
+        upper, lower = figure.subfigures(2, height_ratios=[1.5, 1], squeeze=False).flat
         axes = upper.subplots(1, 2 + explain)
         draw_image(axes[0], _picture(chip), words.condition_words(case.condition.item()))
         keys = viewpoint.draw(axes[0], chip)

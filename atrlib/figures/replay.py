@@ -62,7 +62,9 @@ def loaded_again(predictions: xr.Dataset) -> Sets:
     try:
         if "training_path" not in predictions.coords:  # Format 1 names its data and no more.
             protocol = about["protocol"].removesuffix(" (non-standard)")
-            return data.split(data.load(about["data"], protocol=protocol), protocol, seed=int(about["seed"]))
+            return data.split(
+                data.load(about["data"], protocol=protocol), protocol, seed=int(about["seed"])
+            )
         if not about["loading"]:
             raise ValueError("they were not read from files")
         standard = None if about["deviations"] else about["protocol"]  # Only its chips are read.

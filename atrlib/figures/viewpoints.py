@@ -66,8 +66,10 @@ class Viewpoint:
         else:
             boxes, label = _boxes(extractor, pixels, depression)
             for row, col, height, width in boxes:
-                corner = col - width / 2, row - height / 2
-                axis.add_patch(Rectangle(corner, width, height, fill=False, ec=GRID, lw=1.5))
+                reach = np.add((row, col), np.outer([-0.5, 0.5], [height, width]))
+                (top, left), (bottom, right) = reach.clip(-0.5, np.subtract(pixels.shape, 0.5))
+                box = Rectangle((left, top), right - left, bottom - top, clip_on=False)
+                axis.add_patch(box).set(fill=False, edgecolor=GRID, linewidth=1.5)
             keys = [Line2D([], [], color=GRID, label=label)]
         if isinstance(extractor, Descriptors):
             prepared = extractor.prepare(pixels, depression)
