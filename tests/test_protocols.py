@@ -70,6 +70,8 @@ def test_the_real_copy_gives_them_too(mstar, real):
 def test_a_train_and_test_copy_serves_soc_but_not_other_angles(whole):
     copy = as_train_and_test(*atrlib.split(whole, "soc"))
     assert tuple(map(len, atrlib.split(copy, "soc"))) == COUNTS["soc"]
+    train, test = atrlib.split(copy[copy.subset == "train"], test=copy[copy.subset == "test"])
+    assert (len(train), len(test), test.protocol) == (*COUNTS["soc"], "soc")
     with pytest.raises(ValueError, match="no test set"):
         atrlib.split(copy, "depression-30")
 

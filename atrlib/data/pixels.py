@@ -6,6 +6,7 @@ import numpy as np
 from atrlib.data.formats import check_size
 from atrlib.data.stacks import MOST_BANDS
 from atrlib.data.statements import Facts
+from atrlib.features.scaling import valid_area
 
 
 def as_chip(image: np.ndarray, facts: Facts, keep_phase: bool) -> np.ndarray:
@@ -40,8 +41,8 @@ def resized(chip: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
     """Stretch what lies inside a chip's zero borders to `shape`."""
     if chip.ndim == 2:
         return resized(chip[None], shape)[0]
-    left, top, cols, rows = cv2.boundingRect(np.asarray(chip.any(axis=0), np.uint8))
-    chip = chip[:, top : top + max(rows, 1), left : left + max(cols, 1)].astype(np.float32)
+    chip = chip[valid_area(chip)].astype(np.float32)
+    _, rows, cols = chip.shape
     way = cv2.INTER_AREA if rows >= shape[0] and cols >= shape[1] else cv2.INTER_LINEAR
     return np.array([cv2.resize(band, shape[::-1], interpolation=way) for band in chip])
 
@@ -83,5 +84,7 @@ def _linear(image: np.ndarray, scale: str) -> np.ndarray:
         raise ValueError("it holds grey levels; say how many dB each is, as in scale='0.25 db'")
     with np.errstate(over="ignore"):
         magnitudes = 10 ** (values * float(scale.removesuffix("db") or 1) / 20)
-    # A picture's black is whatever lay below its range, or padding.
-    return np.where(image == 0, 0, magnitudes) if is_picture else magnitudes
+    # A picture's black is whatever lay below its range, and a border of zeros is padding.
+    is_inside = np.zeros(image.shape, dtype=bool)
+    is_inside[valid_area(image)] = True
+    return np.where(image > 0 if is_picture else is_inside, magnitudes, 0)

@@ -36,7 +36,11 @@ def check_protocol(name: str) -> None:
 
 
 def split(
-    chips: xr.DataArray, protocol: str = "auto", train_size: int | None = None, seed: int = 0
+    chips: xr.DataArray,
+    protocol: str = "auto",
+    train_size: int | None = None,
+    seed: int = 0,
+    test: xr.DataArray | None = None,
 ) -> tuple[xr.DataArray, xr.DataArray]:
     """Return the training and test chips of a protocol, and warn if their counts are not its own.
 
@@ -49,42 +53,59 @@ def split(
     seed : for the drawn splits. They keep twins and the chips of one `group` on one side, and
         number those sets in the coordinate `twin`. "five-fold" adds the coordinate `fold` and
         returns fold 0 as the test set; `evaluate` then tests on each fold in turn.
+    test : another copy to take the test chips from. "auto" then draws nothing: a copy with no
+        subsets of its own is used whole.
 
     Examples
     --------
     >>> train, test = split(atrlib.load("sar-acd"), "five-fold")  # doctest: +SKIP
     """
-    protocol = _resolved(chips, protocol)
-    rules = protocols(chips).get(protocol, {})
-    kind = rules.get("draw", protocol)
+    protocol = _resolved(chips, protocol, test)
+    kind = protocols(chips).get(protocol, {}).get("draw", protocol)
     if train_size is not None and kind not in ("random", "aspect-blocks"):
         raise ValueError(f"train_size applies to random and aspect-blocks, not to {protocol}.")
+    if test is None:
+        sides = _sides(chips, protocol, train_size, seed)
+    elif kind == "five-fold":
+        raise ValueError(f"{protocol} tests on every chip of one set, so it takes no other.")
+    else:
+        sides = [
+            copy
+            if protocol == "folders" and not _has_subsets(copy)
+            else _sides(copy, protocol, train_size, seed)[side]
+            for side, copy in enumerate((chips, test))
+        ]
+    for name, side in zip(("training", "test"), sides, strict=True):
+        if not len(side):
+            raise ValueError(
+                f"These chips hold no {name} set for {protocol}. `atrlib data` shows what was "
+                "found, any twins, and which protocols it can serve."
+            )
+    train, test = (with_origin(side.assign_attrs(protocol=protocol)) for side in sides)
+    if found := deviations(train, test, protocol):
+        warnings.warn(f"This is not the standard {protocol}: {'; '.join(found)}.", stacklevel=2)
+    return train, test
+
+
+def _sides(
+    chips: xr.DataArray, protocol: str, train_size: int | None, seed: int
+) -> list[xr.DataArray]:
+    rules = protocols(chips).get(protocol, {})
     chips = chips.drop_vars(["twin", "fold"], errors="ignore")
     if "labels" in rules:
         if absent := set(rules["labels"]) - set(coordinate(chips, "label")):
             raise ValueError(f"These chips hold no {', '.join(sorted(absent))} for {protocol}.")
         chips = chips[np.isin(coordinate(chips, "label"), rules["labels"])]
-    if kind in DRAWN:
-        chips, rng = chips.assign_coords(twin=("chip", groups(chips))), identity.seeded(seed, kind)
-        if kind == "five-fold":
-            chips = chips.assign_coords(fold=("chip", draw_folds(chips, 5, rng)))
-            training = chips.fold.values != 0
-        else:
-            training = draw_training(chips, kind, train_size, rng)
-        sides = [training, ~training]
+    if (kind := rules.get("draw", protocol)) not in DRAWN:
+        masks = _given_sides(chips) if kind == "folders" else select(chips, protocol)
+        return [chips[mask] for mask in masks]
+    chips, rng = chips.assign_coords(twin=("chip", groups(chips))), identity.seeded(seed, kind)
+    if kind == "five-fold":
+        chips = chips.assign_coords(fold=("chip", draw_folds(chips, 5, rng)))
+        training = chips.fold.values != 0
     else:
-        sides = _given_sides(chips) if protocol == "folders" else select(chips, protocol)
-
-    for side, chosen in zip(("training", "test"), sides, strict=True):
-        if not chosen.any():
-            raise ValueError(
-                f"These chips hold no {side} set for {protocol}. `atrlib data` shows what was "
-                "found, any twins, and which protocols it can serve."
-            )
-    train, test = (with_origin(chips[chosen].assign_attrs(protocol=protocol)) for chosen in sides)
-    if found := deviations(train, test, protocol):
-        warnings.warn(f"This is not the standard {protocol}: {'; '.join(found)}.", stacklevel=2)
-    return train, test
+        training = draw_training(chips, kind, train_size, rng)
+    return [chips[training], chips[~training]]
 
 
 def needed(chips: xr.DataArray, protocol: str) -> np.ndarray:
@@ -116,7 +137,7 @@ def deviations(train: xr.DataArray, test: xr.DataArray, protocol: str) -> list[s
         counted: dict[str, tuple[int, np.ndarray]] = {}
         for row in rows:
             # Serials that the copy does not tell apart can only be counted together.
-            is_untold = (serials[labels == row.get("label")] == "").any()
+            is_untold = (serials[np.isin(labels, row.get("label", labels))] == "").any()
             name = _name(row | {"serial": ""} if is_untold else row)
             expected, members = counted.get(name, (0, np.zeros(len(chips), dtype=bool)))
             counted[name] = expected + row["chips"], members | _matches(chips, row, side, rules)
@@ -133,21 +154,26 @@ def deviations(train: xr.DataArray, test: xr.DataArray, protocol: str) -> list[s
     return found
 
 
-def _resolved(chips: xr.DataArray, protocol: str) -> str:
+def _resolved(chips: xr.DataArray, protocol: str, test: xr.DataArray | None = None) -> str:
     check_protocol(protocol)
     if protocol != "auto":
         return protocol
-    if own := manifests.of(chips).get("protocol"):
-        *preferred, last = [own] if isinstance(own, str) else own
-        served = (name for name in preferred if all(side.any() for side in select(chips, name)))
-        check_protocol(protocol := next(served, last))
-        return protocol
-    labels = coordinate(chips, "label")
-    if all(len(set(labels[side])) == 10 for side in select(chips, "soc")):
-        return "soc"
-    subsets = set(coordinate(chips, "subset")[labels != ""])
+    own = manifests.of(chips).get("protocol", [])
+    for name in [own] if isinstance(own, str) else own or ["soc"]:
+        check_protocol(name)
+        if "train" not in protocols(chips).get(name, {}):
+            return name if test is None else "folders"
+        copies = chips, chips if test is None else test
+        labels = [coordinate(c, "label")[select(c, name)[n]] for n, c in enumerate(copies)]
+        if all(len(set(side)) >= (1 if own else 10) for side in labels):
+            return name
+    return "folders" if test is not None or _has_subsets(chips) else "random"
+
+
+def _has_subsets(chips: xr.DataArray) -> bool:
+    subsets = set(coordinate(chips, "subset")[coordinate(chips, "label") != ""])
     has_both = all(_in_subset(chips, side).any() for side in SIDES)
-    return "folders" if has_both or ("" in subsets and len(subsets) > 1) else "random"
+    return has_both or ("" in subsets and len(subsets) > 1)
 
 
 def _given_sides(chips: xr.DataArray) -> list[np.ndarray]:
@@ -168,12 +194,10 @@ def _in_subset(chips: xr.DataArray, side: str) -> np.ndarray:
 
 def _stand_in(chips: xr.DataArray, row: Row, rules: dict[str, Any]) -> Row:
     """An MSTAR copy that holds just one other serial of a class is usable, though not standard."""
-    if not rules.get("mstar") or "serial" not in row:
+    if not rules.get("mstar") or not {"label", "serial"} <= row.keys():
         return {}
-    rows = [
-        other for side in SIDES for other in rules[side] if other.get("label") == row.get("label")
-    ]
-    held = set(coordinate(chips, "serial")[coordinate(chips, "label") == row.get("label")])
+    rows = [other for side in SIDES for other in rules[side] if other.get("label") == row["label"]]
+    held = set(coordinate(chips, "serial")[np.isin(coordinate(chips, "label"), row["label"])])
     is_only_one = len({str(other.get("serial")) for other in rows}) == len(held) == 1
     return {"serial": held.pop()} if is_only_one else {}
 
