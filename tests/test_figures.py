@@ -124,6 +124,16 @@ def test_tables_and_a_figure_compile_within_a_journals_column(tmp_path, pair):
     assert done.returncode == 0 and "Overfull" not in done.stdout, done.stdout
 
 
+def test_a_method_that_missed_a_condition_is_left_out_of_it():
+    guesses = {"frozen": ["aaaaabbbbb", ".........."], "m": ["aaaaabbbba"] * 2}
+    predictions = made(guesses, conditions=["clean", "training(2)"])
+    tests = figures.comparisons(predictions, [("frozen", "m")])
+    assert tests[["condition", "wins"]].to_numpy().tolist() == [["clean", 1]]
+    assert figures.paper_table(predictions, "frozen").loc["frozen"].tolist() == ["100.0", ""]
+    shown = texts(figures.plot_confusion(predictions, None, "training(2)"))
+    assert "m: training: 2 a class" in shown and not any("frozen" in text for text in shown)
+
+
 def test_the_twin_free_score_stands_beside_the_full_one(capsys):
     predictions = made({"m": "aaaaabbbaa"}).assign_coords(twinned=("chip", np.arange(10) < 6))
     row = figures.paper_table(predictions).loc["m"]
@@ -148,12 +158,14 @@ def test_a_leaderboard_shows_every_differing_run_on_one_protocol():
         made({"m": "aaaaabbbba"}, seed=1),
         made({"m": "aaaaabbbaa"}, seed=1),
         made({"m": "aaaaaaaaaa"}, loading='{"source": "toy", "size": 16}'),
+        made({"m": "aaaabbbb"}, "aaaabbbb"),
     ]
     assert figures.leaderboard(runs).droplevel([0, 1]).stack().dropna().to_dict() == {
-        ("m [seed 0]", "custom"): 100,
-        ("m [seed 1, result 3]", "custom"): 90,
-        ("m [seed 1, result 4]", "custom"): 80,
-        ("m", "custom, size = 16"): 50,
+        ("m [seed 0]", "custom, 10 test chips"): 100,
+        ("m [seed 1, result 3]", "custom, 10 test chips"): 90,
+        ("m [seed 1, result 4]", "custom, 10 test chips"): 80,
+        ("m [size = 16]", "custom, 10 test chips"): 50,
+        ("m", "custom, 8 test chips"): 100,
     }
 
 

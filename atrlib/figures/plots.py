@@ -184,7 +184,7 @@ def plot_roc(
     methods: Methods = None,
     condition: str | None = None,
     *,
-    positive: str | None = None,
+    positive: str | int | None = None,
     width: float = COLUMN,
     title: Title = True,
     ax: Any = None,
@@ -204,7 +204,7 @@ def plot_roc(
     classes = [str(name) for name in predictions["class"].values]
     if positive is None and len(classes) == 2:
         positive = classes[1]
-    if positive not in classes:
+    if (positive := str(positive)) not in classes:
         raise ValueError(f"Name the class to tell from the rest: positive= one of {classes}.")
     ((condition, condition_label),) = _chosen(
         predictions, "condition", condition or predictions.condition.values[:1]

@@ -16,6 +16,7 @@ from atrlib.runs.store import Run
 TEST = ["data", "origin", "protocol", "condition"]
 SIGNIFICANT = 0.05
 MOST_COLUMNS = 4  # Of numbers, in a journal's column.
+UNSHOWN_LOADING = ("source", "left_out", "complex")  # Shown otherwise, or the same magnitudes.
 # These serve to tune or to probe a method, and their accuracy ranks nothing.
 UNRANKED_PROTOCOLS = ("rejection", "validation", "unseen-serials")
 UNRANKED_EXPERIMENTS = ("audit-learning/", "audit-rejection/", "audit-confidence/")
@@ -44,7 +45,7 @@ def paper_table(
     results = listed(results)
     table = told_apart(gathered(results))
     shared, tests = words.about(table)
-    table["test"] = (tests + ", " + table.variant).str.strip(", ")
+    table["test"] = _joined(tests, table.variant)
     table["p"] = _paired(table, results, against) if against else np.nan
     single = table.test.nunique() == 1
     intervals = single if intervals is None else intervals
@@ -113,7 +114,7 @@ def gathered(results: Results | Iterable[Results]) -> pd.DataFrame:
     for position, one in enumerate(listed(results)):
         about = predictions_of(one).attrs
         loading = json.loads(about.get("loading") or "{}")
-        given = [f"{k} = {v}" for k, v in loading.items() if k not in ("source", "left_out")]
+        given = [f"{k} = {v}" for k, v in loading.items() if k not in UNSHOWN_LOADING]
         table = scores(one)
         tables.append(table.assign(position=position, seed=about["seed"], loaded=", ".join(given)))
     if not tables:
@@ -139,40 +140,43 @@ def leaders(table: pd.DataFrame) -> pd.DataFrame:
     ]
     table = told_apart(table[~np.array(varied, dtype=bool)])
     test = table.protocol.where(table.condition == "clean", table.condition)
-    return table.assign(test=(test + ", " + table.variant).str.strip(", "))
+    return table.assign(test=_joined(test, table.variant))
 
 
 def told_apart(table: pd.DataFrame) -> pd.DataFrame:
     """Give rows of `gathered` that would share a cell a `variant` of the test, or a `suffix`.
 
+    Other numbers of chips make another test. Another way to load them, seed or run marks the method.
     `entry` is the method with its suffix. Only a repetition of the very same result is dropped.
     """
     table = table.assign(training_chips=table.training_chips.round())
     same = [*TEST, "method", "loaded", "chips", "training_chips", "accuracy", "class_mean"]
     table = table.drop_duplicates(same).reset_index(drop=True)
-    table["variant"] = _differences(
-        table,
-        TEST,
-        [
-            table.loaded,
-            table.training_chips.map("{:.0f} training chips".format),
-            table.chips.map("{} test chips".format),
-        ],
-    )
+    # Answers made elsewhere have no count of training chips, and join the others.
+    counts = table.groupby(TEST).training_chips
+    trained = table.training_chips.fillna(counts.transform("first")).fillna(0)
+    sizes = [trained.map("{:.0f} training chips".format), table.chips.map("{} test chips".format)]
+    table["variant"] = _differences(table, TEST, sizes)
+    table["prepared"] = _differences(table, [*TEST, "variant"], [table.loaded])
     runs = table.run.where(table.run != "", (table.position + 1).map("result {}".format))
     facts = [table.seed.map("seed {}".format), table.repeats.map("{} repeats".format), runs]
-    suffix = _differences(table, [*TEST, "variant", "method"], facts)
-    table["suffix"] = suffix.map(lambda text: f" [{text}]" if text else "").astype(str)
+    rest = _differences(table, [*TEST, "variant", "prepared", "method"], facts)
+    suffix = _joined(table.prepared, rest)
+    table["suffix"] = suffix.where(suffix == "", " [" + suffix + "]")
     return table.assign(entry=table.method + table.suffix)
 
 
 def _differences(table: pd.DataFrame, shared: list[str], facts: list[pd.Series]) -> pd.Series:
     """For each row, the facts that it takes to tell it from others with the same `shared` columns."""
-    found = pd.Series("", table.index)
+    found = pd.Series("", table.index, dtype=str)
     for fact in facts:
         varies = fact.groupby([*(table[name] for name in shared), found]).transform("nunique") > 1
-        found = found.mask(varies, (found + ", " + fact.astype(str)).str.strip(", "))
+        found = found.mask(varies, _joined(found, fact))
     return found
+
+
+def _joined(first: pd.Series, second: pd.Series) -> pd.Series:
+    return (first.astype(str) + ", " + second.astype(str)).str.strip(", ")
 
 
 def _paired(table: pd.DataFrame, results: list[Results], against: str) -> pd.Series:

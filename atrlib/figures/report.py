@@ -2,6 +2,7 @@
 
 import base64
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -121,7 +122,10 @@ def _main_boards(boards: list[dict[str, Any]]) -> list[dict[str, Any]]:
 def _headline_methods(main: list[dict[str, Any]]) -> list[str]:
     """Those that rank highest over the data sets: a first place counts 1, a second 1/2 and so on."""
     places = pd.DataFrame(
-        [board["ranked"].set_index("entry").accuracy.rank(ascending=False) for board in main]
+        [
+            b["ranked"].groupby("method", sort=False).accuracy.max().rank(ascending=False)
+            for b in main
+        ]
     )
     order = (1 / places).sum().sort_values(ascending=False, kind="stable")
     return list(order.index[:HEADLINE_METHODS])
@@ -149,14 +153,16 @@ def _audit(runs: list[Run]) -> dict[str, Any]:
     card = tables.scorecard(runs)
     tests = card.table()
     families = dict.fromkeys(test.partition("(")[0] for test in tests.get("test", []))
-    picture: Any = plot_scorecard(card)
+    picture = b""
+    with suppress(ValueError):  # Parts that need class scores draw nothing for a method with none.
+        picture = plot_scorecard(card)._repr_png_()  # type: ignore[attr-defined]
     return {
         "about": runs[0].info,
         "tests": tests[tests.part != "learning"] if len(tests) else tests,
         "rejection": card.rejection(),
         "flaws": card.flaws(),
         "meanings": [words.CONDITIONS[name][1] for name in families if name in words.CONDITIONS],
-        "picture": base64.b64encode(picture._repr_png_()).decode(),
+        "picture": base64.b64encode(picture).decode(),
     }
 
 

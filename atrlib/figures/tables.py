@@ -1,6 +1,7 @@
 """Tables of scores, ours beside the published ones."""
 
 from collections.abc import Iterable, Sequence
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -83,18 +84,21 @@ def confusion_beside_published(run: Run, methods: Sequence[str]) -> pd.DataFrame
     return table
 
 
-def comparisons(runs: Iterable[Results], pairs: Sequence[tuple[str, str]]) -> pd.DataFrame:
-    """A paired test of each pair of methods, under each condition of each run that has both."""
+def comparisons(
+    runs: Results | Iterable[Results], pairs: Sequence[tuple[str, str]]
+) -> pd.DataFrame:
+    """A paired test of each pair of methods, under each condition of each run that tested both.
+
+    >>> comparisons(run, [("mine", "mskd-msrc")])
+    """
     rows = []
-    for predictions in map(predictions_of, runs):
-        for condition in predictions.condition.values:
-            for first, second in pairs:
-                if {first, second} <= set(predictions.method.values):
-                    sides = (select(predictions, name, condition) for name in (first, second))
-                    about = {"data": caption(predictions.attrs), "condition": condition}
-                    rows.append(
-                        about | {"first": first, "second": second} | paired_test(*sides)._asdict()
-                    )
+    for predictions in map(predictions_of, listed(runs)):
+        for condition, pair in product(predictions.condition.values, pairs):
+            sides = [select(predictions, m, condition) for m in pair if m in predictions.method]
+            if len(sides) == 2 and all(side.tested.any() for side in sides):
+                about = {"data": caption(predictions.attrs), "condition": condition}
+                names = {"first": pair[0], "second": pair[1]}
+                rows.append(about | names | paired_test(*sides)._asdict())
     return pd.DataFrame(rows)
 
 
@@ -134,9 +138,7 @@ def scorecard(runs: Iterable[Run]) -> Scorecard:
 
 def side_by_side(results: Iterable[Results]) -> xr.Dataset:
     """Join the predictions of different methods on the same chips, over the repeats they share."""
-    each = [predictions_of(one) for one in results]
-    shared = [name for name in each[0] if all(name in predictions for predictions in each)]
-    kept = [predictions[shared] for predictions in each]
+    kept = [predictions_of(one).drop_vars("tuned", errors="ignore") for one in results]
     joined = xr.concat(kept, "method", "minimal", "minimal", compat="equals", join="inner")
     return joined.drop_duplicates("method")
 
