@@ -166,6 +166,12 @@ def test_a_stack_with_its_labels(tmp_path, name):
     assert chips.label.values.tolist() == LABELS and chips.path[5] == f"{name}[5]"
 
 
+def test_a_stack_with_no_labels_is_told_from_bands(tmp_path, rng):
+    savemat(file := tmp_path / "a.mat", {"x": rng.random((8, 8, 20))})
+    assert atrlib.load(file).shape == (20, 8, 8)
+    assert atrlib.load(file, bands="last").shape == (1, 20, 8, 8)
+
+
 def test_a_stack_in_subsets_with_numbered_classes(tmp_path):
     arrays = {"x_train": STACK[:4], "y_train": [1.0, 0, 1, 2], "x_test": STACK[4:]}
     np.savez(tmp_path / "all.npz", **arrays, y_test=np.eye(3)[[2, 0]])
@@ -177,8 +183,8 @@ def test_a_stack_in_subsets_with_numbered_classes(tmp_path):
 @pytest.mark.parametrize(
     ("arrays", "message"),
     [
-        ({"x": STACK, "y": LABELS[:5]}, "a value for each chip"),
-        ({"x": STACK[:3], "y": LABELS}, "labels do not fit"),
+        ({"x": STACK, "y": LABELS[:5]}, "labels do not fit"),
+        ({"x": STACK}, "bands='first'"),
         ({"x": STACK, "masks": STACK, "y": LABELS}, "variable="),
         ({"x": STACK, "y": np.array(LABELS, object)}, "pickle"),
     ],

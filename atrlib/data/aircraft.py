@@ -1,7 +1,8 @@
 """Planforms of the simulated aircraft, at full scale in metres.
 
 Lengths and spans are close to the real aircraft's; the rest is a plausible sketch. A station is a
-distance behind the nose, and an offset a distance to one side of the centre line.
+distance behind the nose, and an offset a distance to one side of the centre line. Karine et al. name
+the F-104, F-117, A-10, F-14, F-15, MiG-29 and Rafale; the other five are our choice.
 """
 
 from typing import NamedTuple

@@ -34,7 +34,7 @@ def has_no_header(path: str) -> bool:
 
 
 def decode(
-    path: str, content: bytes, keep_phase: bool, variable: str | None = None
+    path: str, content: bytes, keep_phase: bool, stated: Facts
 ) -> list[tuple[np.ndarray, Facts]]:
     """Return each image in a file, with any facts that the file holds of it."""
     if content.startswith(b"\xff\xd8"):
@@ -49,7 +49,7 @@ def decode(
     if suffix == ".npy":
         return [(stacks.read_npy(content), {})]
     if suffix in stacks.SUFFIXES:
-        return stacks.read_chips(path, content, variable)
+        return stacks.read_chips(path, content, stated)
     if content.startswith((b"II", b"MM")):
         return [_read_tiff(content)]
     return [(_read_with_pillow(content), {})]

@@ -4,9 +4,10 @@ import cv2
 import numpy as np
 
 from atrlib.data.formats import check_size
-from atrlib.data.stacks import MOST_BANDS
 from atrlib.data.statements import Facts
 from atrlib.features.scaling import valid_area
+
+MOST_BANDS = 4  # A longer third axis is not taken for bands unless someone says so.
 
 
 def as_chip(image: np.ndarray, facts: Facts, keep_phase: bool) -> np.ndarray:

@@ -24,9 +24,7 @@ def read_files(
     def read(entry: Entry) -> list[tuple[np.ndarray, Facts]] | str:
         try:
             content, chips = files.read(entry.path), []
-            for image, header in decode(
-                entry.path, content, keep_phase, entry.stated.get("variable")
-            ):
+            for image, header in decode(entry.path, content, keep_phase, entry.stated):
                 facts = entry.implied | header | entry.stated
                 chips.append((pixels.as_chip(image, facts, keep_phase), facts))
         except OSError as error:

@@ -1,6 +1,7 @@
 """Files of named arrays (`.mat`, `.npz` and HDF5): one chip, or a stack of them with vectors."""
 
 import io
+import re
 import zipfile
 from collections.abc import Iterator
 from math import prod
@@ -14,7 +15,7 @@ from atrlib.data.statements import Facts
 
 SUFFIXES = (".mat", ".npz", ".h5", ".hdf5")
 MAX_FILE_BYTES = 2 * 1024**3
-MOST_BANDS = 4  # A longer third axis is not taken for bands unless someone says so.
+FEWEST_UNLABELLED = 16
 
 Arrays = dict[str, np.ndarray]
 
@@ -52,9 +53,9 @@ def only_image(arrays: Arrays, variable: str | None) -> str:
     return choices[0]
 
 
-def read_chips(path: str, content: bytes, variable: str | None) -> list[tuple[np.ndarray, Facts]]:
+def read_chips(path: str, content: bytes, stated: Facts) -> list[tuple[np.ndarray, Facts]]:
     """Each chip of a file, with its facts. The chips of a stack have paths like `all.npz[7]`."""
-    arrays = read_arrays(path, content)
+    arrays, variable = read_arrays(path, content), stated.get("variable")
     if not variable and "complex_img" in arrays:
         return [(arrays["complex_img"], _sample_facts(arrays))]
     # Names such as `x_train` and `test/labels` divide a file into subsets.
@@ -66,7 +67,7 @@ def read_chips(path: str, content: bytes, variable: str | None) -> list[tuple[np
         parts = {statements.subset_in(variable or ""): arrays}
     chips = []
     for subset, part in parts.items():
-        found = _unstacked(part, variable, is_matlab=path.lower().endswith(".mat"))
+        found = _unstacked(part, stated, is_matlab=path.lower().endswith(".mat"))
         if len(found) > 1 and (subset := subset or statements.subset_in(path.rpartition("/")[2])):
             found = [(image, {"subset": subset} | facts) for image, facts in found]
         chips += found
@@ -75,27 +76,26 @@ def read_chips(path: str, content: bytes, variable: str | None) -> list[tuple[np
     return [(image, facts | {"path": f"{path}[{n}]"}) for n, (image, facts) in enumerate(chips)]
 
 
-def _unstacked(
-    arrays: Arrays, variable: str | None, is_matlab: bool
-) -> list[tuple[np.ndarray, Facts]]:
-    stack = arrays[only_image(arrays, variable)]
-    ends = (-1, 0) if is_matlab else (0, -1)  # Where both would fit, each tool has its habit.
-    for axis in ends if stack.ndim > 2 else ():
-        if vectors := _vectors(arrays, stack.shape[axis]):
-            headings = statements.fields(list(vectors))
-            rows = [
-                dict(zip(vectors, row, strict=True)) for row in zip(*vectors.values(), strict=True)
-            ]
-            facts = [statements.parsed(row, headings) for row in rows]
-            return list(zip(np.moveaxis(stack, axis, 0), facts, strict=True))
-    if stack.ndim == 2 or (stack.ndim == 3 and min(stack.shape) <= MOST_BANDS):
-        if any(_heading(name) == "label" and array.ndim for name, array in arrays.items()):
-            raise ValueError(f"its labels do not fit its stack of chips, of shape {stack.shape}")
+def _unstacked(arrays: Arrays, stated: Facts, is_matlab: bool) -> list[tuple[np.ndarray, Facts]]:
+    stack = arrays[only_image(arrays, stated.get("variable"))]
+    if stack.ndim == 2 or (stack.ndim == 3 and "bands" in stated):
         return [(stack, {})]
-    shapes = {name: array.shape for name, array in arrays.items()}
-    raise ValueError(
-        f"its stack needs a vector, such as labels, with a value for each chip: {shapes}"
-    )
+    ends = (-1, 0) if is_matlab else (0, -1)  # Where both would fit, each tool has its habit.
+    for axis in ends:
+        vectors = _vectors(arrays, stack.shape[axis])
+        headings = statements.fields(list(vectors))
+        if statements.KNOWN.intersection(headings.values()):
+            rows = zip(*vectors.values(), strict=True)
+            facts = [statements.parsed(dict(zip(vectors, r, strict=True)), headings) for r in rows]
+            return list(zip(np.moveaxis(stack, axis, 0), facts, strict=True))
+    if any(_heading(name) == "label" and array.ndim for name, array in arrays.items()):
+        raise ValueError(f"its labels do not fit its stack of chips, of shape {stack.shape}")
+    # With no vector to count them by, only many square chips are plainly a stack.
+    for axis in ends:
+        count, *sides = (chips := np.moveaxis(stack, axis, 0)).shape
+        if count >= FEWEST_UNLABELLED and len(sides) == 2 and sides[0] == sides[1]:
+            return [(chip, {}) for chip in chips]
+    return [(stack, {})]
 
 
 def _vectors(arrays: Arrays, count: int) -> dict[str, list[Any]]:
@@ -108,20 +108,19 @@ def _vectors(arrays: Arrays, count: int) -> dict[str, list[Any]]:
             if np.isin(one_hot, (0, 1)).all() and (one_hot.sum(axis=1) == 1).all():
                 array = one_hot.argmax(axis=1)
         if array.shape == (count,) and array.dtype.kind != "c":
-            found[name if heading in found else heading] = list(map(_plain, array.tolist()))
-    if len(found) == 1 and not found.keys() <= statements.KNOWN:
-        (values,) = found.values()
-        if not any(isinstance(value, float) for value in values):
-            return {"label": values}
-    return {("file_" if name == "path" else name): values for name, values in found.items()}
+            if heading in found:
+                raise ValueError(f"it has two vectors for {heading}")
+            found[heading] = list(map(_plain, array.tolist()))
+    return found
 
 
 def _heading(name: str) -> str:
-    words = name.rpartition("/")[2].split("_")
+    words = re.findall(r"[A-Z]?[a-z\d]+|[A-Z]+(?![a-z])", name.rpartition("/")[2])
     heading = "_".join(word for word in words if not statements.subset_in(word)) or name
-    if heading.lower() in ("y", "classes", "targets"):
+    if re.fullmatch(r"y|arr_1|class(es)?|targets?|gt|truth|labels?", heading, re.IGNORECASE):
         return "label"
-    return known if (known := statements.field(heading)) in ("label", "path") else heading
+    # A chip's path is its place in the stack.
+    return {"path": "source_file", "label": f"{heading}_"}.get(statements.field(heading), heading)
 
 
 def _plain(value: Any) -> Any:

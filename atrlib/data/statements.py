@@ -81,7 +81,7 @@ def parsed(cells: Mapping[str, Any], names: Mapping[str, str] | None = None) -> 
     for heading, cell in cells.items():
         name = names[heading] if names else heading
         # Labels that look alike must be one class.
-        text = " ".join(unicodedata.normalize("NFC", str(cell)).split())
+        text = " ".join(unicodedata.normalize("NFC", str(cell)).replace("\0", "").split())
         if not text or (text.lower() in _BLANK and name not in ("label", "path")):
             continue
         if name in ("depression", "azimuth", "nodata"):

@@ -91,7 +91,8 @@ def _protocols(chips: xr.DataArray, twins: np.ndarray) -> Iterator[str]:
     """One line for each protocol that these chips can serve, in full or in part."""
     # The twins stand in for the pixels, so that no split looks for them again.
     facts = chips[..., :0, :0].assign_coords(group=("chip", groups(chips, twins)))
-    for name in [*protocols.protocols(chips), "folders", *protocols.DRAWN]:
+    named = manifests.of(chips).get("protocols") or protocols.protocols(chips)
+    for name in [*named, "folders", *protocols.DRAWN]:
         try:
             with warnings.catch_warnings(action="ignore"):
                 train, test = protocols.split(facts, name)
@@ -100,6 +101,6 @@ def _protocols(chips: xr.DataArray, twins: np.ndarray) -> Iterator[str]:
                 yield f"{name:<23} {error}"
             continue
         found = protocols.deviations(train, test, name)
-        verdict = "standard" if name in protocols.protocols(chips) else ""
+        verdict = "standard" if name in named else ""
         verdict = f"NOT STANDARD: {'; '.join(found)}" if found else verdict
         yield f"{name:<23} {len(train):>5} / {len(test):<5} {verdict}".rstrip()
