@@ -18,8 +18,8 @@ SIGNIFICANT = 0.05
 MOST_COLUMNS = 4  # Of numbers, in a journal's column.
 UNSHOWN_LOADING = ("source", "left_out", "complex")  # Shown otherwise, or the same magnitudes.
 # These serve to tune or to probe a method, and their accuracy ranks nothing.
-UNRANKED_PROTOCOLS = ("rejection", "validation", "unseen-serials")
-UNRANKED_EXPERIMENTS = ("audit-learning/", "audit-rejection/", "audit-confidence/")
+UNRANKED_PROTOCOLS = ("validation", "unseen-serials")
+UNRANKED_EXPERIMENTS = ("audit-learning/", "audit-confidence/")
 
 
 def paper_table(
@@ -112,10 +112,14 @@ def gathered(results: Results | Iterable[Results]) -> pd.DataFrame:
     """The `scores` of some runs, with each one's position, seed and way of loading its chips."""
     tables = []
     for position, one in enumerate(listed(results)):
-        about = predictions_of(one).attrs
+        predictions = predictions_of(one)
+        about = predictions.attrs
         loading = json.loads(about.get("loading") or "{}")
         given = [f"{k} = {v}" for k, v in loading.items() if k not in UNSHOWN_LOADING]
-        table = scores(one)
+        # Unknown targets cannot be named rightly, so a test of refusing them has no accuracy.
+        unknown = not np.isin(predictions.truth, predictions["class"]).all()
+        rejects = unknown and ("known" in predictions or about["protocol"] == "rejection")
+        table = scores(one).assign(rejects=rejects)
         tables.append(table.assign(position=position, seed=about["seed"], loaded=", ".join(given)))
     if not tables:
         raise ValueError("There are no runs to make a table of.")
@@ -125,7 +129,9 @@ def gathered(results: Results | Iterable[Results]) -> pd.DataFrame:
 def leaders(table: pd.DataFrame) -> pd.DataFrame:
     """The rows of `gathered` for methods at their defaults on unchanged chips, with a `test`."""
     table = table[
-        ~table.protocol.isin(UNRANKED_PROTOCOLS) & ~table.run.str.startswith(UNRANKED_EXPERIMENTS)
+        ~table.rejects
+        & ~table.protocol.isin(UNRANKED_PROTOCOLS)
+        & ~table.run.str.startswith(UNRANKED_EXPERIMENTS)
     ]
     # Of a learning curve over new splits, its end.
     resplit = table[table.condition.str.match("random-split|aspect-blocks")]
@@ -158,7 +164,8 @@ def told_apart(table: pd.DataFrame) -> pd.DataFrame:
     sizes = [trained.map("{:.0f} training chips".format), table.chips.map("{} test chips".format)]
     table["variant"] = _differences(table, TEST, sizes)
     table["prepared"] = _differences(table, [*TEST, "variant"], [table.loaded])
-    runs = table.run.where(table.run != "", (table.position + 1).map("result {}".format))
+    runs = table.run.str.split("/").str[-1].map("run {}".format)
+    runs = runs.where(table.run != "", (table.position + 1).map("result {}".format))
     facts = [table.seed.map("seed {}".format), table.repeats.map("{} repeats".format), runs]
     rest = _differences(table, [*TEST, "variant", "prepared", "method"], facts)
     suffix = _joined(table.prepared, rest)

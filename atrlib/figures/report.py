@@ -41,8 +41,11 @@ def write_report(runs: Sequence[Run], file: Path) -> None:
         _board(rows, runs)
         for _, rows in rankings.leaders(scores).groupby(["data", "origin", "test"], sort=False)
     ]
-    main = _main_boards(boards)
-    reproduced = rankings.told_apart(scores[scores.published.notna()])
+    renderings = scores.data[scores.run.str.startswith("audit-rendering/")]
+    main = _main_boards(boards, {data.partition(" to ")[2] for data in renderings})
+    # These are at their defaults, however their settings were spelt out.
+    reproduced = scores[scores.published.notna()].assign(method=lambda table: table.family)
+    reproduced = rankings.told_apart(reproduced)
     linked = {anchor for board in boards for anchor in board["rows"].anchor} | {*reproduced.anchor}
 
     templates = jinja2.Environment(
@@ -80,7 +83,7 @@ def _board(rows: pd.DataFrame, runs: Sequence[Run]) -> dict[str, Any]:
             f"{CONTROLS[row.method]} leaks the class: {row.method} beats chance.": True
             for row in leaks.itertuples()
         },
-        f"Test chips had a say in the settings of {', '.join(steered)}.": steered,
+        f"Test chips had a say in the settings of {', '.join(dict.fromkeys(steered))}.": steered,
     }
     test = first.protocol if first.condition == "clean" else words.condition_words(first.condition)
     return {
@@ -106,7 +109,7 @@ def _lead_p(ranked: pd.DataFrame, runs: Sequence[Run]) -> float | None:
         return None
 
 
-def _main_boards(boards: list[dict[str, Any]]) -> list[dict[str, Any]]:
+def _main_boards(boards: list[dict[str, Any]], renderings: set[str]) -> list[dict[str, Any]]:
     """For each data set, the test that most methods took; of equals, one not split at random."""
     by_data: dict[str, list[dict[str, Any]]] = {}
     for board in boards:
@@ -114,8 +117,8 @@ def _main_boards(boards: list[dict[str, Any]]) -> list[dict[str, Any]]:
     return [
         max(group, key=lambda board: (len(board["ranked"]), not board["at_random"]))
         for data, group in by_data.items()
-        # Training on one set and testing on another is a check of the first, not a further sensor.
-        if " to " not in data or data.partition(" to ")[0] not in by_data
+        # Another rendering of a set, or a test across from it, is no further sensor.
+        if data not in renderings and data.partition(" to ")[0] not in by_data.keys() - {data}
     ]
 
 
@@ -167,8 +170,7 @@ def _audit(runs: list[Run]) -> dict[str, Any]:
 
 
 def _run(run: Run, scores: pd.DataFrame, linked: set[str]) -> dict[str, Any]:
-    # Untrained classes cannot be named rightly, so such a run has areas and no accuracy.
-    rejects = run.info["protocol"] == "rejection"
+    rejects = scores.rejects.any()
     return {
         "name": run.name,
         "info": run.info,
