@@ -77,6 +77,7 @@ def test_two_readings_are_shown_and_a_pattern_settles_them(tmp_path):
     readings = [line.split()[0] for line in str(refusal.value).splitlines()[1:3]]
     assert readings == ["{label}/{subset}/*/*.png", "*/{subset}/{label}/*.png"]
     assert atrlib.load(folder, pattern=readings[1]).label.values.tolist() == ["a", "b"] * 4
+    assert atrlib.load(folder, leave_out="VH/*").label.values.tolist() == ["a", "b"] * 2
     chips = atrlib.load(folder / "{polarisation}/{subset}/{label}/*.png")
     assert told(chips, "polarisation", "subset", "label") == [(*p.split("/")[:3],) for p in paths]
 

@@ -2,7 +2,8 @@
 
 from atrlib.data.companions import sarbake_masks, with_azimuths
 from atrlib.data.isar import isar_image, read_returns
-from atrlib.data.loading import default_data, load, locate, reload
+from atrlib.data.loading import load, reload
+from atrlib.data.locating import default_data
 from atrlib.data.protocols import split
 from atrlib.data.survey import inventory
 
@@ -11,7 +12,6 @@ __all__ = [
     "inventory",
     "isar_image",
     "load",
-    "locate",
     "read_returns",
     "reload",
     "sarbake_masks",

@@ -1,6 +1,7 @@
 """Which files of a source are chips, and what is known of each before it is opened."""
 
 from collections.abc import Mapping
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -21,10 +22,11 @@ def catalogue(
     files: sources.Files,
     location: Path,
     pattern: str | None,
+    leave_out: list[str],
     mapping: Mapping[Any, Any],
     of_all: Facts,
-) -> tuple[list[Entry], list[str]]:
-    """Return a source's entries, and notes on what was left.
+) -> tuple[list[Entry], set[str], list[str]]:
+    """Return a source's entries, the paths that `leave_out` names, and notes on other files.
 
     Later statements outrank earlier ones: a known set's reader, `of_all`, the pattern, the list,
     and the mapping.
@@ -46,6 +48,8 @@ def catalogue(
         kept -= opensarship.other_renderings(paths)
         rows = [(path, row) for path, row in rows if path in kept]
 
+    left_out = _matching([path for path, _ in rows], leave_out)
+    rows = [(path, row) for path, row in rows if path not in left_out]
     paths = [path for path, _ in rows]
     ships = opensarship.facts(paths, files.entries, files.read)
     known = [sample.facts(path, above) or ships.get(path, {}) for path in paths]
@@ -62,7 +66,13 @@ def catalogue(
     else:
         name = "" if is_file else Path(above).name.removesuffix(".zip")
         implied = layouts.path_facts(paths, name, all("label" in told for told in stated))
-    return list(map(Entry, paths, implied, stated)), notes
+    return list(map(Entry, paths, implied, stated)), left_out, notes
+
+
+def _matching(paths: list[str], wanted: list[str]) -> set[str]:
+    globs = [text for text in wanted if "*" in text]
+    found = {path for glob in globs for path in paths if fnmatchcase(path, glob)}
+    return found | set(wanted).intersection(paths)
 
 
 def _meaning(folder: Any, told: Any) -> Facts:

@@ -2,10 +2,8 @@
 
 import inspect
 import json
-import os
 import warnings
 from collections.abc import Mapping, Sequence
-from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +11,7 @@ import numpy as np
 import xarray as xr
 
 from atrlib import workbench
-from atrlib.data import manifests, names, patterns, protocols, reading, sample, statements
+from atrlib.data import locating, manifests, names, protocols, reading, sample, statements
 from atrlib.data.catalogue import Entry, catalogue
 from atrlib.data.chips import make_chips, with_origin
 from atrlib.data.formats import MAX_SIDE, has_no_header
@@ -69,19 +67,19 @@ def load(
     """
     given = {name: value for name, value in locals().items() if _is_given(name, value)}
     given.pop("protocol", None)
-    source = default_data() if source == "auto" else source
-    manifest = manifests.read(str(source)) if _is_name(source) else {}
+    source = locating.default_data() if source == "auto" else source
+    manifest = manifests.read(str(source)) if locating.is_name(source) else {}
     if unknown := manifest.keys() - manifests.KEYS - _DEFAULTS.keys():
         raise ValueError(
             f"The manifest of {source} has unknown keys: {', '.join(sorted(unknown))}."
         )
     options = _DEFAULTS | {key: manifest[key] for key in manifest.keys() & _DEFAULTS} | given
     options["size"] = _checked_shape(options["size"])
-    if options["resize"] and (options["resize"] is not True or not options["size"] or complex):
+    if options["resize"] and (not options["size"] or options["complex"]):
         raise ValueError("resize=True needs a size to stretch to, and cannot keep the phase.")
 
     about: dict[str, Any] = {"origin": manifest.get("origin", "measured")}
-    if _is_name(source):
+    if locating.is_name(source):
         about |= {"data": source, "manifest": source}
     if manifest.get("twin_free"):
         about["twin_free"] = 1
@@ -93,12 +91,12 @@ def load(
         chips = simulate(shape=options["size"], keep_phase=complex)
         left_out: list[str] = []
     else:
-        location, inline = _located(source)
+        location, inline = locating.locate(source)
         if inline:
             given["pattern"] = options["pattern"] = inline
         options["leave_out"] = [*_listed(manifest.get("leave_out", ())), *_listed(leave_out)]
         chips, left_out = _read(location, options, protocol, about)
-        source = source if _is_name(source) else _from_the_workbench(location)
+        source = source if locating.is_name(source) else locating.from_the_workbench(location)
 
     given.pop("leave_out", None)
     record = {"source": source} | given | ({"left_out": left_out} if left_out else {})
@@ -123,51 +121,6 @@ def reload(loading: str, protocol: str | None = None) -> xr.DataArray:
     return load(source, leave_out=left_out, protocol=protocol, **arguments)
 
 
-def default_data() -> str:
-    """MSTAR where it is present, and otherwise the simulated set."""
-    return "mstar" if manifests.location("mstar").exists() else "isar-sim"
-
-
-def locate(source: workbench.PathLike) -> Path:
-    """The folder or file that a data set's name, or a path, stands for."""
-    return _located(source)[0]
-
-
-def _is_name(source: workbench.PathLike) -> bool:
-    if not isinstance(source, str) or source not in manifests.names():
-        return False
-    if not Path(source).exists() or manifests.read(source).get("generated"):
-        return True
-    location = manifests.location(source)
-    if location.exists() and not location.samefile(source):
-        raise ValueError(f"{source} is both a data set and a folder here, which is ./{source}.")
-    return location.exists()
-
-
-def _located(source: workbench.PathLike) -> tuple[Path, str | None]:
-    """A source's folder or file, and the pattern that its path ends in, if any."""
-    if _is_name(source):
-        if (location := manifests.location(name := str(source))).exists():
-            return location, None
-        manifest = manifests.read(name)
-        advice = f"Put it in {location} (see {manifest.get('source', 'its manifest')})"
-        if "url" in manifest:
-            advice = f"Fetch the public copy with `atrlib fetch {name}` (`make data` for MSTAR)"
-        raise FileNotFoundError(
-            f"There is no {name} data in {location.parent}. {advice}, or set ATRLIB_DATA to the "
-            "folder above yours."
-        )
-    location = Path(source).expanduser()
-    if os.path.exists(location):
-        return location, None
-    folder = next((above for above in location.parents if os.path.exists(above)), location)
-    pattern = location.relative_to(folder).as_posix()
-    if patterns.is_pattern(pattern):
-        return folder, pattern
-    known = ", ".join(manifests.names())
-    raise FileNotFoundError(f"{source} is neither a file, a folder nor a data set ({known}).")
-
-
 def _read(
     location: Path, options: dict[str, Any], protocol: str | None, about: dict[str, Any]
 ) -> tuple[xr.DataArray, list[str]]:
@@ -177,10 +130,14 @@ def _read(
         {key: options[key] for key in stated if _is_given(key, options[key])}
     )
     with Files(location) as files:
-        pattern, mapping = options["pattern"], options["mapping"] or {}
-        entries, notes = catalogue(files, location, pattern, mapping, of_all)
-        left_out = _matching([entry.path for entry in entries], options["leave_out"])
-        entries = [entry for entry in entries if entry.path not in left_out]
+        entries, left_out, notes = catalogue(
+            files,
+            location,
+            options["pattern"],
+            options["leave_out"],
+            options["mapping"] or {},
+            of_all,
+        )
         if sample.give_subsets(entries):
             about.setdefault("manifest", "sample")
         if protocol:
@@ -210,12 +167,6 @@ def _needed(entries: list[Entry], protocol: str, about: dict[str, Any]) -> list[
     return [entry for entry, is_used in zip(entries, used, strict=True) if is_used]
 
 
-def _matching(paths: list[str], wanted: list[str]) -> set[str]:
-    globs = [text for text in wanted if "*" in text]
-    found = {path for glob in globs for path in paths if fnmatchcase(path, glob)}
-    return found | set(wanted).intersection(paths)
-
-
 def _is_given(name: str, value: Any) -> bool:
     is_empty = value is None or value is False or (hasattr(value, "__len__") and not len(value))
     return name != "source" and not is_empty
@@ -227,14 +178,6 @@ def _listed(paths: str | Sequence[str]) -> list[str]:
 
 def _for_json(value: Any) -> Any:
     return dict(value) if isinstance(value, Mapping) else np.asarray(value).tolist()
-
-
-def _from_the_workbench(location: Path) -> str:
-    root = workbench.root()
-    if location.absolute().drive != root.drive:  # No relative path leads to another drive.
-        return location.name
-    path = Path(os.path.relpath(location, root)).as_posix()
-    return f"./{path}" if path in manifests.names() else path
 
 
 def _checked_shape(size: Any) -> tuple[int, int] | None:

@@ -49,7 +49,7 @@ def report(source: str | None, **options: Any) -> Iterator[str]:
     yield ""
     yield from _protocols(chips, twins)
     if folders := manifests.of(chips).get("folders"):
-        wrong = fetching.differences(loading.locate(source), manifests.of(chips))
+        wrong = fetching.differences(manifests.location(source), manifests.of(chips))
         total, absent = len(folders), list(wrong.values()).count("absent")
         yield f"\n{total - len(wrong)} of the public copy's {total} folders match; {absent} are absent."
         yield from (f"{name}: {fault}" for name, fault in wrong.items() if fault != "absent")
