@@ -8,6 +8,7 @@ import pytest
 from numba.core.codegen import get_host_cpu_features
 from scipy import sparse
 from scipy.linalg import null_space
+from threadpoolctl import threadpool_limits
 
 from atrlib import sparse_code
 from atrlib.solvers import Dictionary, InfeasibleError, duality_gap, scan
@@ -53,6 +54,13 @@ def problem(family, seed):
     atoms = family(rng, int(rng.integers(3, 12)) * dimensions, dimensions)
     signals = [gaussian(rng, 4, dimensions), family(rng, 4, dimensions)[:4], atoms[:2]]
     return np.vstack([*signals, np.ones(dimensions), atoms[0] + atoms[-1]]).astype(float), atoms
+
+
+@pytest.fixture(autouse=True, scope="module")
+def one_thread():
+    """On a busy machine, BLAS threads wait for each other far longer than these products take."""
+    with threadpool_limits(1):
+        yield
 
 
 @pytest.fixture(params=[0, 10**6], ids=["scanned", "priced directly"])

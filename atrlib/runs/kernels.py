@@ -6,6 +6,7 @@ Forking is safe on Linux only; elsewhere papermill starts each kernel in its usu
 
 import multiprocessing
 import os
+import signal
 import sys
 import threading
 from multiprocessing import forkserver
@@ -58,7 +59,8 @@ class _Kernel(ForkServerProcess):
     wait = poll  # Jupyter waits only for a process that has ended.
 
     def send_signal(self, number: int) -> None:
-        if self.pid and self.is_alive():
+        # Jupyter interrupts a kernel before every shutdown, and a slow one would complain of it.
+        if number != signal.SIGINT and self.pid and self.is_alive():
             os.kill(self.pid, number)
 
     def run(self) -> None:

@@ -15,7 +15,7 @@ BLOCK = 256  # Signals that share one reading of the dictionary.
 FIRST_POOL, POOL_GROWTH, USUAL_POOL = 64, 4, 1024
 # A pool goes stale as the residual moves, so only so many atoms are added before the next scan.
 PATIENCE = 64
-FEW_ATOMS = 2048  # So few are quicker to price directly than to scan.
+FEW_ATOMS = 512  # So few are quicker to price directly than to scan.
 STEPS_FOR_EACH_ATOM = 1000  # Past this, rounding must be making the search cycle.
 # A smaller epsilon, as a share of the signal's norm, cannot be told from rounding error.
 SMALLEST_EPSILON = 1e-10
