@@ -4,6 +4,7 @@ from .data import load as load
 from .data import read_returns as read_returns
 from .data import split as split
 from .data import with_azimuths as with_azimuths
+from .estimators.confidence import Calibrated as Calibrated
 from .estimators.trained import frozen as frozen
 from .evaluation import condition as condition
 from .evaluation import confusion as confusion

@@ -11,6 +11,7 @@ from atrlib.estimators.base import Recogniser
 from atrlib.estimators.control import CornerCorrelation, SizeControl
 from atrlib.estimators.fractal import FractalSubspaces, FractalSvm
 from atrlib.estimators.keypoints import KeypointMatching, KeypointSparse
+from atrlib.estimators.multiview import MultiviewKernel
 from atrlib.estimators.network import AConvNet, Network, ResNet
 from atrlib.estimators.outlines import OutlineKernel
 from atrlib.estimators.saving import CODE_SETTINGS, load_model, save_model
@@ -18,6 +19,7 @@ from atrlib.estimators.saving import CODE_SETTINGS, load_model, save_model
 __all__ = ["METHODS", "load_model", "method", "save_model"]
 
 METHODS: dict[str, Callable[..., Recogniser]] = {
+    "multiview-kernel": MultiviewKernel,
     "outline-kernel": OutlineKernel,
     "sift-matching": partial(KeypointMatching, mask=None),
     "mskd-matching": KeypointMatching,
@@ -32,7 +34,7 @@ METHODS: dict[str, Callable[..., Recogniser]] = {
     "corners-control": CornerCorrelation,
     "size-control": SizeControl,
 }
-RECOMMENDED = "outline-kernel"
+RECOMMENDED = "multiview-kernel"
 
 
 def method(name: str = RECOMMENDED, **settings: Any) -> Any:

@@ -12,6 +12,11 @@ class Classifier:
         """Return (chips, classes) scores, highest for the best class. No feature array is empty."""
         raise NotImplementedError
 
+    def assess(self, features: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+        """The scores, and for each chip a familiarity that is low if it is like no class."""
+        scores = self.scores(features)
+        return scores, scores.max(axis=1)
+
     def diagnostics(self) -> dict[str, float]:
         return {}
 

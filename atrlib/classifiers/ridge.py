@@ -1,5 +1,6 @@
 """Kernel ridge regression that treats every training vector and its mirror image alike."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,16 +9,14 @@ from scipy import linalg
 from atrlib import parallel
 from atrlib.classifiers.base import Classifier, unit_rows
 
-# The most vectors in one linear system. Larger sets are dealt into several whose answers are
-# averaged, so that time grows in proportion to the set and memory stays under a gigabyte.
-MAX_VECTORS = 9000
+MAX_VECTORS = 9000  # In one linear system, which then takes a third of a gigabyte.
 RIDGE = 2e-3
 MIRROR_SAMPLE = 1500  # Chips enough to see whether one class mirrors another.
 
 
 @dataclass(eq=False)
 class MirroredKernelRidge(Classifier):
-    """A feature array is (views, 2, length): a part that mirroring keeps, and one that it negates.
+    """A feature array is (copies, 2, length): a part that mirroring keeps, and one that it negates.
 
     Summing the Gaussian kernel over both images of a vector equals training on both, at an eighth
     of the cost. A class scores near 1 for a chip like its own, and near 0 for one like none.
@@ -34,38 +33,46 @@ class MirroredKernelRidge(Classifier):
     def fit(
         cls, features: list[np.ndarray], labels: np.ndarray, gamma: float, mirror: bool
     ) -> "MirroredKernelRidge":
-        source = np.repeat(np.arange(len(features)), [len(views) for views in features])
-        vectors, classes = np.concatenate(features), labels.max() + 1
+        source = np.repeat(np.arange(len(features)), [len(copies) for copies in features])
+        vectors, targets = np.concatenate(features), class_targets(labels)[source]
         mirror = mirror and not mirroring_confuses(features, labels)
         mean = vectors.mean(axis=0) * np.array([[1], [not mirror]], dtype=np.float32)
-        model = cls(
-            _centred(vectors, mean), np.zeros((len(source), classes)), source, mean, gamma, mirror
-        )
-        systems = -(-len(source) // MAX_VECTORS)
-        dealt = np.argsort(np.argsort(labels, kind="stable"))[source] % systems
-        for rows in (np.flatnonzero(dealt == system) for system in range(systems)):
-            targets = np.eye(classes, dtype=np.float32)[labels[source[rows]]] - 1 / int(classes)
-            model.weights[rows] = model._solve(model.vectors[rows], targets) / systems
+        model = cls(_centred(vectors, mean), np.zeros(targets.shape), source, mean, gamma, mirror)
+        systems = deal(labels, MAX_VECTORS // len(features[0]))
+        for chips in systems:
+            rows = np.isin(source, chips)
+            factor = cholesky(model.gram(model.vectors[rows]), RIDGE)
+            model.weights[rows] += solve(factor, targets[rows]) / len(systems)
         return model
 
+    def embedded(self, features: np.ndarray) -> np.ndarray:
+        """Rows of features as vectors for the kernel."""
+        return _centred(features, self.mean)
+
     def scores(self, features: list[np.ndarray]) -> np.ndarray:
-        return self.kernel(
-            _centred(np.concatenate(features), self.mean), self.vectors
-        ) @ self.weights.astype(np.float32)
+        return self.assess(features)[0]
+
+    def assess(self, features: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+        likeness = self.kernel(self.embedded(np.concatenate(features)), self.vectors)
+        scores = likeness @ self.weights.astype(np.float32, copy=False)
+        return scores, self.familiarity(scores, likeness)
+
+    def familiarity(self, scores: np.ndarray, likeness: np.ndarray) -> np.ndarray:
+        """Clutter can score well for a class, but it is never close to a training chip too."""
+        return scores.max(axis=1) * likeness.max(axis=1)
 
     def neighbours(self, features: np.ndarray, count: int) -> np.ndarray:
         """The training chips most like one chip, nearest first."""
-        nearest = self.source[
-            np.argsort(-self.kernel(_centred(features, self.mean), self.vectors)[0])
-        ]
+        nearest = self.source[np.argsort(-self.kernel(self.embedded(features), self.vectors)[0])]
         return np.array(list(dict.fromkeys(nearest))[:count])
 
     def kernel(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
         kept, negated = ((self.gamma * first[:, part]) @ second[:, part].T for part in (0, 1))
         kept -= self.gamma
-        return np.exp(kept + negated) + (np.exp(kept - negated) if self.mirror else 0)
+        return exponential(kept, negated, self.mirror)
 
-    def _solve(self, vectors: np.ndarray, targets: np.ndarray) -> np.ndarray:
+    def gram(self, vectors: np.ndarray) -> np.ndarray:
+        """The lower triangle of the kernel of vectors with themselves."""
         matrix = np.zeros((len(vectors),) * 2, np.float32)
 
         def fill(rows: range) -> None:
@@ -73,12 +80,67 @@ class MirroredKernelRidge(Classifier):
             matrix[part, : rows.stop] = self.kernel(vectors[part], vectors[: rows.stop])
 
         list(parallel.map_blocks(fill, range(len(vectors)), 256, local=True))
-        matrix[np.diag_indices_from(matrix)] += RIDGE
-        return linalg.cho_solve(
-            linalg.cho_factor(matrix.T, overwrite_a=True, check_finite=False),
-            targets,
-            check_finite=False,
-        )
+        return matrix
+
+
+def exponential(kept: np.ndarray, negated: np.ndarray, mirror: bool) -> np.ndarray:
+    """exp(kept + negated), plus the same for the mirror image."""
+    values = np.exp(kept + negated)
+    if mirror:
+        values += np.exp(kept - negated)
+    return values
+
+
+def class_targets(labels: np.ndarray) -> np.ndarray:
+    classes = int(labels.max()) + 1
+    return np.eye(classes, dtype=np.float32)[labels] - 1 / classes
+
+
+def cholesky(gram: np.ndarray, ridge: float | np.ndarray) -> np.ndarray:
+    """The upper factor of a kernel matrix plus a ridge, from its lower triangle, in its place."""
+    gram[np.diag_indices_from(gram)] += ridge
+    return linalg.cholesky(gram.T, overwrite_a=True, check_finite=False)
+
+
+def solve(factor: np.ndarray, targets: np.ndarray) -> np.ndarray:
+    return linalg.cho_solve((factor, False), targets, check_finite=False)
+
+
+def held_out_errors(factor: np.ndarray, weights: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    """Target less score for the system's last len(groups) rows, were each one's group left out.
+
+    For a group g that is inv(inv(K)[g, g]) @ weights[g]. The factor's last block gives inv(K) for
+    those rows alone, so the cost does not depend on the size of the rest.
+    """
+    last = slice(len(factor) - len(groups), None)
+    inverse = linalg.lapack.spotri(factor[last, last])[0]
+    errors, sizes = np.empty_like(weights[last]), np.bincount(groups)[groups]
+    for size in np.unique(sizes):
+        alike = np.flatnonzero(sizes == size)
+        rows = alike[np.argsort(groups[alike], kind="stable")].reshape(-1, size)
+        down, across = rows[:, :, None], rows[:, None, :]
+        blocks = inverse[np.minimum(down, across), np.maximum(down, across)]
+        errors[rows] = np.linalg.solve(blocks, weights[last][rows])
+    return errors
+
+
+def deal(labels: np.ndarray, room: int) -> list[np.ndarray]:
+    """Share chips among systems of at most `room`, whose answers are averaged.
+
+    Time then grows in proportion to the set. A large class is divided, in runs of its own order.
+    A small one is repeated, so that no system knows it from a chip or two.
+    """
+    counts = np.bincount(labels)
+    least = np.minimum(counts, max(room // (2 * len(counts)), 1))
+    systems = math.ceil(len(labels) / room)
+    while (shares := np.maximum(np.ceil(counts / systems), least)).sum() > max(room, len(counts)):
+        systems += 1
+    members = [np.flatnonzero(labels == label) for label in range(len(counts))]
+    runs = [
+        np.resize(chips, (systems, int(share)))
+        for chips, share in zip(members, shares, strict=True)
+    ]
+    return list(np.hstack(runs))
 
 
 def mirroring_confuses(features: list[np.ndarray], labels: np.ndarray) -> bool:
@@ -86,7 +148,7 @@ def mirroring_confuses(features: list[np.ndarray], labels: np.ndarray) -> bool:
 
     A class that is another's mirror image loses half.
     """
-    sample = np.argsort(labels, kind="stable")[:: -(-len(labels) // MIRROR_SAMPLE)]
+    sample = np.argsort(labels, kind="stable")[:: math.ceil(len(labels) / MIRROR_SAMPLE)]
     vectors, labels = np.array([features[chip][0] for chip in sample]), labels[sample]
     kept, negated = (vectors[:, part] @ vectors[:, part].T for part in (0, 1))
     np.fill_diagonal(kept, -np.inf)

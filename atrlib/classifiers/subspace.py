@@ -118,7 +118,7 @@ class SupportSubspaces(Classifier):
             for owner, rows in zip(owners, removed, strict=True)
         ]
         margins = np.transpose(indices[::2]) - np.transpose(indices[1::2])
-        return one_against_one(margins, len(parts))
+        return _ranked(one_against_one(margins, len(parts)), margins, np.transpose(whole))
 
     def diagnostics(self) -> dict[str, float]:
         removed = len(self.removed) / len(self.removed_ends)
@@ -127,6 +127,20 @@ class SupportSubspaces(Classifier):
             "vectors_removed": removed,
             "training_operations": self.training_operations,
         }
+
+
+def _ranked(votes: np.ndarray, margins: np.ndarray, indices: np.ndarray) -> np.ndarray:
+    """Scores with the votes' winner, which unlike votes tell a near chip from a far one.
+
+    The winner scores its index with its whole class. Each other class scores less by the margin
+    between the two in their own contest.
+    """
+    chips, winners = np.arange(len(votes)), votes.argmax(axis=1)
+    contests = np.zeros((votes.shape[1],) * 2, int)
+    contests[np.triu_indices_from(contests, 1)] = np.arange(margins.shape[1])
+    leads = np.abs(margins[chips[:, None], (contests + contests.T)[winners]]) + 1e-12
+    beaten = votes < votes[chips, winners, None]
+    return indices[chips, winners, None] - np.where(beaten, leads, 0)
 
 
 class Span:

@@ -15,11 +15,13 @@ from sklearn.utils.validation import check_is_fitted
 
 from atrlib import parallel, progress
 from atrlib.classifiers.base import Classifier
+from atrlib.estimators.confidence import Confident, signed
 from atrlib.estimators.extraction import Extractor, extract
 from atrlib.estimators.inputs import Chip, checked_chips, unjudged_label
 
 STAGES = ("preprocessing", "extraction", "recognition")
 Part = TypeVar("Part")
+Scored = tuple[np.ndarray, np.ndarray, float]  # A block's scores, familiarities and seconds.
 
 
 class Judgement(NamedTuple):
@@ -29,10 +31,10 @@ class Judgement(NamedTuple):
     seconds: np.ndarray  # (chips, STAGES) of processor time.
 
 
-class Recogniser(ClassifierMixin, BaseEstimator):
+class Recogniser(Confident, ClassifierMixin, BaseEstimator):
     """Takes chips, or a plain (chips, [channels,] rows, cols) array, and ignores their padding."""
 
-    reads: ClassVar = ("images", "geometry")
+    reads: ClassVar[tuple[str, ...]] = ("images", "geometry")
 
     def check_settings(self) -> None:
         """Raise ValueError for a setting that cannot work."""
@@ -66,36 +68,12 @@ class Recogniser(ClassifierMixin, BaseEstimator):
             raise ValueError("Training needs chips of at least two classes.")
 
         with progress.task(f"fitting {self.name}"):
-            self.survey_ = self.survey(chips)
-            features = [found for found, _ in extract(self.training_extractor(len(chips)), chips)]
-            usable = np.array([found.size > 0 for found in features], dtype=bool)
-            self.classes_, numbered = np.unique(labels[usable], return_inverse=True)
-            if len(self.classes_) < 2:
-                raise ValueError("Training needs chips with features from at least two classes.")
-            if lost := sorted(named - set(self.classes_.tolist())):
-                warnings.warn(f"No training chip of {lost} has any features.", stacklevel=2)
-            self.training_chips_ = np.flatnonzero(usable)
-            self.chips_without_features_ = int((~usable).sum())
-            started = time.perf_counter()
-            self.classifier_ = self.learn([features[i] for i in self.training_chips_], numbered)
-            self.learning_seconds_ = time.perf_counter() - started
+            self._fit(X, chips, labels)
         return self
 
     def judge(self, X: ArrayLike) -> Judgement:
         """Predict, and keep the score of every class and the diagnostics."""
-        check_is_fitted(self)
-        with progress.task(f"predicting with {self.name}"):
-            extracted = extract(self.extractor(), self._checked(X))
-            counts = np.array([len(features) for features, _ in extracted], dtype=int)
-            usable = np.flatnonzero(counts)
-            scores = np.full((len(counts), len(self.classes_)), np.nan)
-            seconds = np.array([[*times, 0] for _, times in extracted]).reshape(-1, len(STAGES))
-            with progress.task("scores", len(usable)) as task:
-                for block, spent in self._scored_blocks([extracted[i][0] for i in usable]):
-                    rows = usable[task.done : task.done + len(block)]
-                    scores[rows], seconds[rows, -1] = block, spent / len(block)
-                    task.done += len(block)
-
+        scores, _, counts, seconds = self._assess(self._checked(X))
         labels = self.classes_[scores.argmax(axis=1)]
         decided = (scores == scores.max(axis=1, keepdims=True)).sum(axis=1) == 1
         if not decided.all():
@@ -115,8 +93,10 @@ class Recogniser(ClassifierMixin, BaseEstimator):
 
         A chip that cannot be judged has the same low score for every class.
         """
-        scores = np.nan_to_num(self.judge(X).scores, nan=-1)
-        return scores[:, 1] - scores[:, 0] if scores.shape[1] == 2 else scores
+        return signed(self.judge(X).scores)
+
+    def assess(self, X: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
+        return self._assess(self._checked(X))[:2]
 
     def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         return float(np.average(self.predict(X) == np.asarray(y), weights=sample_weight))  # type: ignore[arg-type]
@@ -139,11 +119,52 @@ class Recogniser(ClassifierMixin, BaseEstimator):
         tags.input_tags.two_d_array, tags.input_tags.three_d_array = False, True
         return tags
 
+    def _fit(self, X: Any, chips: list[Chip], labels: np.ndarray) -> None:
+        self.survey_ = self.survey(chips)
+        features, numbers = self._training_features(chips, labels)
+        started = time.perf_counter()
+        self.classifier_ = self.learn(features, numbers)
+        self.learning_seconds_ = time.perf_counter() - started
+        self._calibrate_later(X, labels)
+
+    def _training_features(
+        self, chips: list[Chip], labels: np.ndarray
+    ) -> tuple[list[np.ndarray], np.ndarray]:
+        """The features and class numbers of the chips that have features, `training_chips_`."""
+        features = [found for found, _ in extract(self.training_extractor(len(chips)), chips)]
+        usable = np.array([found.size > 0 for found in features], dtype=bool)
+        self.classes_, numbers = np.unique(labels[usable], return_inverse=True)
+        if len(self.classes_) < 2:
+            raise ValueError("Training needs chips with features from at least two classes.")
+        if lost := sorted(set(labels.tolist()) - set(self.classes_.tolist())):
+            warnings.warn(f"No training chip of {lost} has any features.", stacklevel=4)
+        self.training_chips_ = np.flatnonzero(usable)
+        self.chips_without_features_ = int((~usable).sum())
+        return [features[i] for i in self.training_chips_], numbers
+
+    def _assess(self, chips: list[Chip]) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+        """Each chip's scores, familiarity, count of features and seconds."""
+        check_is_fitted(self)
+        with progress.task(f"predicting with {self.name}"):
+            extracted = extract(self.extractor(), chips)
+            counts = np.array([len(features) for features, _ in extracted], dtype=int)
+            usable = np.flatnonzero(counts)
+            scores = np.full((len(counts), len(self.classes_)), np.nan)
+            familiarity = np.full(len(counts), np.nan)
+            seconds = np.array([[*times, 0] for _, times in extracted]).reshape(-1, len(STAGES))
+            with progress.task("scores", len(usable)) as task:
+                for block, known, spent in self._scored_blocks([extracted[i][0] for i in usable]):
+                    rows = usable[task.done : task.done + len(block)]
+                    scores[rows], familiarity[rows] = block, known
+                    seconds[rows, -1] = spent / len(block)
+                    task.done += len(block)
+        return scores, familiarity, counts, seconds
+
     def _checked(self, X: ArrayLike) -> list[Chip]:
         # A user's feature function may count on chips of one size.
         return checked_chips(X, trim=not getattr(self, "features", None))
 
-    def _scored_blocks(self, features: list[np.ndarray]) -> Iterator[tuple[np.ndarray, float]]:
+    def _scored_blocks(self, features: list[np.ndarray]) -> Iterator[Scored]:
         return parallel.map_blocks(partial(timed_scores, self.classifier_), features)
 
     def _part(self, kind: type[Part]) -> Part:
@@ -162,6 +183,6 @@ class Recogniser(ClassifierMixin, BaseEstimator):
             raise ValueError(f"{name} must be one of {list(choices)}, not {value!r}.")
 
 
-def timed_scores(classifier: Classifier, features: list[np.ndarray]) -> tuple[np.ndarray, float]:
+def timed_scores(classifier: Classifier, features: list[np.ndarray]) -> Scored:
     started = time.thread_time()
-    return classifier.scores(features), time.thread_time() - started
+    return *classifier.assess(features), time.thread_time() - started

@@ -3,8 +3,11 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
+from atrlib.data.drawing import groups
 from atrlib.features.scaling import SMALLEST_SIDE, valid_area
+from atrlib.features.twins import twins
 
 UNKNOWN = "unknown"
 
@@ -22,9 +25,7 @@ def unjudged_label(classes: Any) -> Any:
 
 
 def checked_chips(X: Any, trim: bool = True) -> list[Chip]:
-    pixels = np.asarray(X)
-    if pixels.ndim == 2 and "chip_shape" in getattr(X, "attrs", {}):  # Rows from `evaluate`.
-        pixels = pixels.reshape(-1, *X.attrs["chip_shape"])
+    pixels = _images(X)
     if (
         pixels.ndim not in (3, 4)
         or min(pixels.shape[-2:]) < SMALLEST_SIDE
@@ -42,6 +43,23 @@ def checked_chips(X: Any, trim: bool = True) -> list[Chip]:
     angles = np.broadcast_to(_slant_depression(X), len(pixels)).tolist()
     trimmed = [chip[valid_area(chip)] if trim else chip for chip in pixels]
     return list(zip(trimmed, angles, strict=True))
+
+
+def twin_groups(X: Any) -> np.ndarray:
+    """Number the chips that must be held out together. Rows of features are each on their own."""
+    if "twin" in getattr(X, "coords", {}):
+        return pd.factorize(X.twin.values)[0]
+    if hasattr(X, "coords") and X.ndim > 2:
+        return groups(X)
+    pixels = _images(X)
+    return twins(pixels) if pixels.ndim in (3, 4) else np.arange(np.shape(X)[0])
+
+
+def _images(X: Any) -> np.ndarray:
+    pixels = np.asarray(X)
+    if pixels.ndim == 2 and "chip_shape" in getattr(X, "attrs", {}):  # Rows from `evaluate`.
+        return pixels.reshape(-1, *X.attrs["chip_shape"])
+    return pixels
 
 
 def _slant_depression(X: Any) -> np.ndarray:

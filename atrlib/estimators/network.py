@@ -12,7 +12,7 @@ import cv2
 import numpy as np
 
 from atrlib.classifiers.network import BATCH, ConvolutionalNetwork, Recipe
-from atrlib.estimators.base import Recogniser, timed_scores
+from atrlib.estimators.base import Recogniser, Scored, timed_scores
 from atrlib.estimators.extraction import Extractor
 from atrlib.estimators.inputs import Chip
 from atrlib.features.scaling import WHITE, grey_levels
@@ -123,7 +123,7 @@ class Network(Recogniser):
         example = np.zeros((1, crop.bands, crop.rows, crop.cols), np.float32)
         fitted.rebuild(partial(self.build, fitted.classes, crop.bands, training=False), example)
 
-    def _scored_blocks(self, features: list[np.ndarray]) -> Iterator[tuple[np.ndarray, float]]:
+    def _scored_blocks(self, features: list[np.ndarray]) -> Iterator[Scored]:
         # On this thread, since torch's settings are global.
         for start in range(0, len(features), BATCH):
             yield timed_scores(self.classifier_, features[start : start + BATCH])

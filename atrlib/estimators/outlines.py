@@ -1,14 +1,14 @@
-"""The recommended method: the outlines of target and shadow, by kernel ridge regression."""
+"""The outlines of target and shadow, by kernel ridge regression."""
 
+import math
 from dataclasses import dataclass, replace
-from typing import NamedTuple
 
-import cv2
 import numpy as np
 from numpy.typing import ArrayLike
 
 from atrlib.classifiers.ridge import MAX_VECTORS, MirroredKernelRidge
 from atrlib.estimators.base import Recogniser
+from atrlib.estimators.explanation import Explanation, as_batch, relevance
 from atrlib.estimators.extraction import Extractor
 from atrlib.estimators.inputs import Chip, checked_chips
 from atrlib.features import magnitudes, outlines
@@ -26,22 +26,17 @@ class Outlines(Extractor):
     depression: float  # Of the training chips. Other chips are stretched to look as if from there.
     turns: tuple[float, ...] = ()
 
+    def box(self, chip: np.ndarray, depression: float) -> tuple[float, float, float, float]:
+        return outlines.window_box(chip, self.zoom, outlines.stretch(depression, self.depression))
+
     def prepare(self, chip: np.ndarray, depression: float) -> np.ndarray:
-        stretch = np.cos(np.deg2rad(depression)) / np.cos(np.deg2rad(self.depression))
-        stretch = np.nan_to_num(np.clip(stretch, 0.2, 5), nan=1)
-        return outlines.target_window(chip, self.zoom, float(stretch), self.despike)
+        stretch = outlines.stretch(depression, self.depression)
+        return outlines.target_window(chip, self.zoom, stretch, self.despike)
 
     def extract(self, prepared: np.ndarray) -> np.ndarray:
         views = [outlines.turned(prepared, turn) for turn in self.turns]
         features = np.array([outlines.outline_features(v, self.shadow) for v in (prepared, *views)])
         return features if features[0].any() else np.empty(0)
-
-
-class Explanation(NamedTuple):
-    label: object
-    neighbours: np.ndarray  # Positions in the training set of the chips most like this one.
-    window: np.ndarray  # What the method looked at.
-    relevance: np.ndarray  # For each pixel of it, how far blanking it cuts the label's lead.
 
 
 class OutlineKernel(Recogniser):
@@ -75,7 +70,7 @@ class OutlineKernel(Recogniser):
 
     def survey(self, chips: list[Chip]) -> np.ndarray:
         zoom = outlines.suited_zoom(
-            [magnitudes(chip) for chip, _ in chips[:: -(-len(chips) // 300)]]
+            [magnitudes(chip) for chip, _ in chips[:: math.ceil(len(chips) / 300)]]
         )
         angles = [angle for _, angle in chips if np.isfinite(angle) and self.project]
         return np.array([zoom, np.median(angles) if angles else np.nan])
@@ -84,7 +79,7 @@ class OutlineKernel(Recogniser):
         return Outlines(self.shadow, self.despike, *self.survey_.tolist())
 
     def training_extractor(self, count: int) -> Outlines:
-        pairs = max((MAX_VECTORS // count - 1) // 2, 1) * self.virtual
+        pairs = max((MAX_VECTORS // count - 1) // 2, 1) if self.virtual else 0
         return replace(self.extractor(), turns=TURNS[: 2 * pairs])
 
     def learn(self, features: list[np.ndarray], labels: np.ndarray) -> MirroredKernelRidge:
@@ -92,27 +87,17 @@ class OutlineKernel(Recogniser):
 
     def explain(self, chip: ArrayLike, neighbours: int = 5) -> Explanation:
         """Show what lies behind the label of one (rows, cols) chip."""
-        chips = chip.expand_dims("chip") if hasattr(chip, "expand_dims") else np.asarray(chip)[None]
+        chips = as_batch(chip)
         judged, extractor, fitted = self.judge(chips), self.extractor(), self.classifier_
         assert isinstance(fitted, MirroredKernelRidge)
         if not judged.feature_counts[0]:
             raise ValueError("This chip is blank, so there is no decision to explain.")
         ((pixels, depression),) = checked_chips(chips)
         window = extractor.prepare(magnitudes(pixels), depression)
-        starts = range(0, len(window) - PATCH + 1, PATCH // 2)
-        blanked = np.tile(window, (len(starts) ** 2, 1, 1))
-        for image, (row, col) in zip(blanked, np.ndindex(len(starts), len(starts)), strict=True):
-            image[starts[row] : starts[row] + PATCH, starts[col] : starts[col] + PATCH] = np.median(
-                window
-            )
-        features = [
-            outlines.outline_features(image, self.shadow)[None] for image in (window, *blanked)
-        ]
-        runner_up, best = np.argsort(judged.scores[0])[-2:]
-        scores = fitted.scores(features)
-        leads = scores[:, best] - scores[:, runner_up]
-        losses = np.pad((leads[0] - leads[1:]).reshape(len(starts), -1), 1)
-        edge = PATCH // 4
-        relevance = cv2.resize(losses, None, fx=PATCH // 2, fy=PATCH // 2)[edge:-edge, edge:-edge]
-        nearest = self.training_chips_[fitted.neighbours(features[0], neighbours)]
-        return Explanation(judged.labels[0], nearest, window, relevance)
+
+        def features(images: list[np.ndarray]) -> list[np.ndarray]:
+            return [outlines.outline_features(image, self.shadow)[None] for image in images]
+
+        nearest = self.training_chips_[fitted.neighbours(features([window])[0], neighbours)]
+        counted = relevance(window, lambda images: fitted.scores(features(images)), PATCH)
+        return Explanation(judged.labels[0], nearest, window, counted)

@@ -11,6 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from atrlib import workbench
 from atrlib.classifiers.base import Classifier
+from atrlib.classifiers.calibration import Calibration
 from atrlib.estimators.base import Recogniser
 
 FORMAT_VERSION = 2
@@ -27,6 +28,8 @@ _LEARNED = (
 def save_model(model: Recogniser, file: workbench.PathLike) -> None:
     """Save a fitted built-in method. A feature function or module of your own is not saved with it.
 
+    Its calibration is saved too, which for most methods takes a refit if it has not been used yet.
+
     >>> atrlib.save_model(atrlib.method().fit(train, train.label), "model.npz")
     """
     if not isinstance(model, Recogniser) or not type(model).__module__.startswith("atrlib."):
@@ -38,6 +41,8 @@ def save_model(model: Recogniser, file: workbench.PathLike) -> None:
     fitted = model.classifier_
     arrays = {field.name: getattr(fitted, field.name) for field in dataclasses.fields(fitted)}  # type: ignore[arg-type]
     arrays |= {name: np.asarray(getattr(model, name)).tolist() for name in _LEARNED}
+    if hasattr(model, "knows"):
+        arrays |= vars(model.calibration())
     arrays["classifier_"] = type(fitted).__name__
     arrays["header"] = json.dumps(header, default=np.generic.item)
     with workbench.written_aside(Path(file)) as draft, draft.open("wb") as stream:
@@ -74,6 +79,8 @@ def _restored(values: dict[str, Any], code: dict[str, Any]) -> Recogniser:
     model = _by_name(Recogniser, header["estimator"])(**settings)
     for name in _LEARNED:
         setattr(model, name, values.pop(name))
+    if "sharpness" in values:
+        model.calibration_ = Calibration(values.pop("sharpness"), values.pop("familiarities"))
     model.classifier_ = _by_name(Classifier, values.pop("classifier_"))(**values)
     model.restored()
     return model

@@ -12,6 +12,7 @@ from atrlib.features.scaling import WHITE, grey_levels
 WINDOW = 72
 # Directions, cells along a side, and pixels between cells. Shadows are seen at half resolution.
 TARGET_GRID, SHADOW_GRID = (10, 12, 4.0), (6, 10, 3.6)
+TARGET_LENGTH = TARGET_GRID[0] * TARGET_GRID[1] ** 2 // 2
 SPIKE_RATIO = 1.3
 SUITED_RADII = (9, 20)  # In pixels: targets that fill the grid of cells, and stay within it.
 MOST_ENLARGED = 128  # Pixels a side. The window then still covers the middle half of the chip.
@@ -25,16 +26,36 @@ def target_window(
     A window pixel spans `zoom` chip pixels across, and `zoom * stretch` along the rows.
     """
     chip = np.ascontiguousarray(chip, dtype=np.float32)
-    images = [cv2.medianBlur(chip, 3), _despiked(chip - min(chip.min(), 0)) if despike else chip]
-    if zoom != 1:
-        size = [max(round(side / zoom), 8) for side in chip.shape[::-1]]
-        smoothing = cv2.INTER_AREA if zoom > 1 else cv2.INTER_LINEAR
-        images = [cv2.resize(image, size, interpolation=smoothing) for image in images]
-    row, col = centre_of_mass(np.sqrt(grey_levels(images[0])), level=0.3)
+    row, col = _centre(chip, zoom)
+    image = shrunk(_despiked(chip - min(chip.min(), 0)) if despike else chip, zoom)
     middle = (WINDOW - 1) / 2
-    return _warped(
-        grey_levels(images[1]) / WHITE, [[1, 0, col - middle], [0, stretch, row - stretch * middle]]
+    return warped(
+        grey_levels(image) / WHITE, [[1, 0, col - middle], [0, stretch, row - stretch * middle]]
     )
+
+
+def stretch(depression: float, usual: float) -> float:
+    """Slant-range pixels to one at the `usual` depression; 1 if either angle is NaN."""
+    ratio = np.cos(np.deg2rad(depression)) / np.cos(np.deg2rad(usual))
+    return float(np.nan_to_num(np.clip(ratio, 0.2, 5), nan=1))
+
+
+def window_box(chip: np.ndarray, zoom: float, stretch: float) -> tuple[float, float, float, float]:
+    """The middle row, middle column, height and width of `target_window`, in the chip's pixels."""
+    row, col = (np.add(_centre(np.ascontiguousarray(chip, np.float32), zoom), 0.5) * zoom) - 0.5
+    return row, col, WINDOW * zoom * stretch, WINDOW * zoom
+
+
+def shrunk(image: np.ndarray, zoom: float) -> np.ndarray:
+    """Resize so that a pixel spans `zoom` of the image's, but to no less than 8 a side."""
+    if zoom == 1:
+        return image
+    size = [max(round(side / zoom), 8) for side in image.shape[::-1]]
+    return cv2.resize(image, size, interpolation=cv2.INTER_AREA if zoom > 1 else cv2.INTER_LINEAR)
+
+
+def _centre(chip: np.ndarray, zoom: float) -> tuple[float, float]:
+    return centre_of_mass(np.sqrt(grey_levels(shrunk(cv2.medianBlur(chip, 3), zoom))), level=0.3)
 
 
 def suited_zoom(chips: list[np.ndarray]) -> float:
@@ -62,18 +83,38 @@ def target_radius(chip: np.ndarray) -> float:
 
 
 def turned(window: np.ndarray, degrees: float) -> np.ndarray:
-    return _warped(window, cv2.getRotationMatrix2D(((WINDOW - 1) / 2,) * 2, degrees, 1))
+    return warped(window, cv2.getRotationMatrix2D(((WINDOW - 1) / 2,) * 2, degrees, 1))
 
 
 def outline_features(window: np.ndarray, shadow: float) -> np.ndarray:
     """Return two rows: the part that mirroring left to right keeps, and the part that it negates."""
+    return edge_histograms(bright_silhouette(window), dark_silhouette(window)[0], shadow)
+
+
+def bright_silhouette(window: np.ndarray) -> np.ndarray:
+    """What stands above the clutter."""
     amplitude = np.sqrt(window)
-    above_clutter = amplitude - _median(amplitude)
-    bright = _without_stray_patches(np.maximum(above_clutter, 0), 2)
-    parts = [_histograms(cv2.GaussianBlur(bright, (0, 0), 1.2), *TARGET_GRID, power=0.6)]
+    bright = _without_stray_patches(np.maximum(amplitude - median(amplitude), 0), 2)
+    return cv2.GaussianBlur(bright, (0, 0), 1.2)
+
+
+def dark_silhouette(window: np.ndarray) -> tuple[np.ndarray, float]:
+    """What lies under the clutter, at half size, and how far under.
+
+    That is a share of the clutter's amplitude: about 0.4 for a shadow, and 0.14 for speckle.
+    """
+    amplitude = np.sqrt(window)
+    clutter = median(amplitude)
+    depth = -cv2.resize(cv2.GaussianBlur(amplitude - clutter, (0, 0), 2), None, fx=0.5, fy=0.5)
+    dark = _without_stray_patches(np.maximum(depth - 0.25 * depth.max(), 0), 2.5)
+    deepest = cv2.GaussianBlur(np.maximum(depth, 0), (0, 0), 2).max()
+    return dark, float(deepest / (clutter or 1))
+
+
+def edge_histograms(bright: np.ndarray, dark: np.ndarray, shadow: float) -> np.ndarray:
+    """`outline_features` of two silhouettes, the dark one with the weight `shadow`."""
+    parts = [_histograms(bright, *TARGET_GRID, power=0.6)]
     if shadow:
-        depth = -cv2.resize(cv2.GaussianBlur(above_clutter, (0, 0), 2), None, fx=0.5, fy=0.5)
-        dark = _without_stray_patches(np.maximum(depth - 0.25 * depth.max(), 0), 2.5)
         parts.append(shadow * _histograms(dark, *SHADOW_GRID, power=0.8))
     return np.hstack(parts)
 
@@ -89,9 +130,8 @@ def _histograms(
 ) -> np.ndarray:
     pooling = _pooling(len(image), cells, step)
     across, down = (cv2.Sobel(image, -1, dx, 1 - dx, ksize=1) for dx in (1, 0))
-    histograms = (
-        pooling @ _by_direction(*cv2.cartToPolar(across, down), directions) @ pooling.T
-    ) ** power
+    by_row = _by_direction(*cv2.cartToPolar(across, down), directions, pooling)
+    histograms = (pooling @ by_row) ** power
     histograms /= np.linalg.norm(histograms) * 2**0.5 + np.float32(1e-30)
     mirrored = histograms[(directions // 2 - np.arange(directions)) % directions, :, ::-1]
     left, right = histograms[..., : cells // 2].ravel(), mirrored[..., : cells // 2].ravel()
@@ -106,11 +146,11 @@ def _pooling(side: int, cells: int, step: float) -> np.ndarray:
     return (weights / weights.sum(axis=1, keepdims=True)).astype(np.float32)
 
 
-def _median(image: np.ndarray) -> np.float32:
+def median(image: np.ndarray) -> np.float32:
     return np.partition(image, image.size // 2, axis=None)[image.size // 2]
 
 
-def _warped(image: np.ndarray, source: np.ndarray | list) -> np.ndarray:
+def warped(image: np.ndarray, source: np.ndarray | list) -> np.ndarray:
     flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
     matrix = np.array(source, dtype=float)
     return cv2.warpAffine(
@@ -119,17 +159,30 @@ def _warped(image: np.ndarray, source: np.ndarray | list) -> np.ndarray:
 
 
 @kernel
-def _by_direction(strength: np.ndarray, angle: np.ndarray, directions: int) -> np.ndarray:
-    planes = np.zeros((directions, *strength.shape), np.float32)
-    for row in range(strength.shape[0]):
-        for col in range(strength.shape[1]):
-            position = angle[row, col] * directions / (2 * np.pi)
+def _by_direction(
+    strength: np.ndarray, angle: np.ndarray, directions: int, pooling: np.ndarray
+) -> np.ndarray:
+    """(directions, rows, cells): each gradient shared by two directions, and pooled across."""
+    rows, cols = strength.shape
+    pooled = np.empty((directions, rows, len(pooling)), np.float32)
+    planes = np.empty((directions + 1, cols), np.float32)
+    for row in range(rows):
+        planes[:] = 0
+        for col in range(cols):
+            position = angle[row, col] * np.float32(directions / (2 * np.pi))
             lower = min(int(position), directions - 1)
-            upper = lower + 1 if lower + 1 < directions else 0
-            share = min(position - lower, 1.0)
-            planes[lower, row, col] = strength[row, col] * (1 - share)
-            planes[upper, row, col] = strength[row, col] * share
-    return planes
+            share = min(position - np.float32(lower), np.float32(1))
+            planes[lower, col] = strength[row, col] * (1 - share)
+            planes[lower + 1, col] = strength[row, col] * share
+        for col in range(cols):
+            planes[0, col] += planes[directions, col]
+        for direction in range(directions):
+            for cell in range(len(pooling)):
+                total = np.float32(0)
+                for col in range(cols):
+                    total += planes[direction, col] * pooling[cell, col]
+                pooled[direction, row, cell] = total
+    return pooled
 
 
 @kernel
