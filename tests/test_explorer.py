@@ -98,6 +98,7 @@ def test_each_method_draws_what_it_reads_even_on_a_blank_chip(toy):
         "fractal-ssm(window=32, blocks=16)",
         "mskd-msrc",
         "outline-kernel",
+        "multiview-kernel",
         "corners-control",
     ]
     explorer = Explorer(atrlib.evaluate(methods, train, test), train, test)
@@ -106,7 +107,10 @@ def test_each_method_draws_what_it_reads_even_on_a_blank_chip(toy):
     assert window.get_bbox().bounds == pytest.approx((col - 16, row - 16, 32, 32))
     count = explorer.predictions.features.values[1, 0, 0, 0]
     assert {"salient region", f"{count:.0f} keypoints"} <= set(texts(explorer.plot(0, "mskd-msrc")))
-    assert "What counted" in texts(explorer.plot(0, "outline-kernel", explain=True))
+    assert {"What counted", "the method's window"} <= set(
+        texts(explorer.plot(0, "outline-kernel", explain=True))
+    )
+    assert "the method's window" in texts(explorer.plot(0, "multiview-kernel", explain=True))
     assert len(explorer.plot(0, "corners-control").axes[0].patches) == 4
     for method in methods:
         assert "alpha, not judged\nalpha/1-3.png" in texts(explorer.plot(3, method, explain=True))

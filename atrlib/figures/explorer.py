@@ -49,7 +49,7 @@ class Explorer:
         opened = results if isinstance(results, Results) else open_run(results)
         self.predictions = predictions_of(opened)
         self._replay = Replay(self.predictions, train, test)
-        self._viewpoints: dict[tuple[str, int], Viewpoint] = {}
+        self._viewpoint: Any = None  # The last one, which keeps its features and its fit.
         self.widget = self._build_widget()
 
     def _ipython_display_(self) -> None:
@@ -87,7 +87,9 @@ class Explorer:
         if not case.tested:
             raise ValueError(f"Chip {index} was not tested there.")
         train, chip, note = self._replay.trial(case.condition.item(), repeat, index)
-        viewpoint = self._viewpoint(case, train)
+        viewpoint = self._viewpoint
+        if not (viewpoint and viewpoint.name == case.method.item() and viewpoint.train is train):
+            viewpoint = self._viewpoint = Viewpoint(case, train)
         truth, guess, scores = case.truth.item(), case.prediction.item(), case.score.to_series()
         judged = guess in scores.index
         explain = explain and judged and hasattr(viewpoint.model, "explain")
@@ -115,13 +117,6 @@ class Explorer:
         _draw_neighbours(lower, viewpoint, chip, classes)
         return figure
 
-    def _viewpoint(self, case: xr.Dataset, train: xr.DataArray) -> Viewpoint:
-        # Those of other training sets go, since each holds on to its chips.
-        self._viewpoints = {k: v for k, v in self._viewpoints.items() if v.train is train}
-        if (key := (case.method.item(), id(train))) not in self._viewpoints:
-            self._viewpoints[key] = Viewpoint(case, train)
-        return self._viewpoints[key]
-
     def _build_widget(self) -> widgets.Widget:
         self.controls = controls = {
             dim: widgets.Dropdown(options=self.predictions[dim].values.tolist(), description=name)
@@ -143,19 +138,20 @@ class Explorer:
         lists: dict[str, np.ndarray] = {}
 
         def show(_: Any = None) -> None:
-            chips, case = lists[chosen.value], [control.value for control in cases]
+            chips = lists[chosen.value]
+            method, condition, repeat = (control.value for control in cases)
             controls["previous"].disabled = step.value == 1
             controls["next"].disabled = step.value == len(chips)
             status.value = "Working..."
             try:
-                index, (method, condition, repeat) = int(chips[step.value - 1]), case
-                figure: Any = self.plot(index, method, condition, repeat, explain.value)
+                figure: Any = self.plot(
+                    chips[step.value - 1], method, condition, repeat, explain.value
+                )
             except Exception as error:  # Or it would go to JupyterLab's log, where nobody looks.
                 status.value, picture.value = html.escape(f"{type(error).__name__}: {error}"), b""
                 raise
             picture.value = figure._repr_png_()
-            models = [v.model for (name, _), v in self._viewpoints.items() if name == case[0]]
-            explain.layout.display = None if hasattr(models[0], "explain") else "none"
+            explain.layout.display = None if hasattr(self._viewpoint.model, "explain") else "none"
             about = caption(self.predictions.attrs)
             status.value = html.escape(f"{step.value} of {len(chips)}; {about}")
 

@@ -88,7 +88,7 @@ def save_table(table: pd.DataFrame, stem: workbench.PathLike) -> None:
             draft.write_text(text, encoding="utf-8")
 
 
-def cell_text(value: Any) -> str:
+def _cell_text(value: Any) -> str:
     if pd.isna(value):
         return ""
     if isinstance(value, float):
@@ -127,7 +127,7 @@ def _cells(table: pd.DataFrame, escape: Callable[[str], str], bold: str) -> pd.D
     """Every cell and heading as escaped text."""
 
     def text(value: Any) -> str:
-        escaped = escape(cell_text(value))
+        escaped = escape(_cell_text(value))
         return bold.format(escaped) if isinstance(value, Best) else escaped
 
     table = _flat(table)

@@ -29,7 +29,7 @@ class Viewpoint:
     """One method of a run, with its training chips. Nothing is fitted until `explain` is called."""
 
     def __init__(self, case: xr.Dataset, train: xr.DataArray) -> None:
-        self.train, self.model = train, _built_in(case)
+        self.name, self.train, self.model = case.method.item(), train, _built_in(case)
         self.extractor: Extractor | None = None
         if self.model is not None:
             self.model.survey_ = self.model.survey(checked_chips(train))
@@ -57,26 +57,23 @@ class Viewpoint:
     def draw(self, axis: Any, chip: xr.DataArray) -> list[Any]:
         """Draw what the method reads over a chip shown inside its padding, and return the keys."""
         ((pixels, depression),) = checked_chips(chip.expand_dims("chip"))
-        pixels, extractor = features.magnitudes(pixels), self.extractor
-        if isinstance(extractor, Descriptors) and extractor.mask:
-            _, mask = prepared = extractor.prepare(pixels, depression)
+        pixels = features.magnitudes(pixels)
+        if isinstance(self.extractor, Descriptors):
+            _, mask = prepared = self.extractor.prepare(pixels, depression)
+            rows, cols = self.extractor.keypoints(prepared).frames[:, :2].T
+            style = {"color": OVERLAY, "fillstyle": "none", "markersize": 5}
+            keys = axis.plot(cols, rows, "o", label=f"{len(rows)} keypoints", **style)
             if mask is not None and mask.any():
                 axis.contour(mask, [0.5], colors=GRID, linewidths=1.2)
-            keys = [Line2D([], [], color=GRID, label="salient region")]
-        else:
-            boxes, label = _boxes(extractor, pixels, depression)
-            for row, col, height, width in boxes:
-                reach = np.add((row, col), np.outer([-0.5, 0.5], [height, width]))
-                (top, left), (bottom, right) = reach.clip(-0.5, np.subtract(pixels.shape, 0.5))
-                box = Rectangle((left, top), right - left, bottom - top, clip_on=False)
-                axis.add_patch(box).set(fill=False, edgecolor=GRID, linewidth=1.5)
-            keys = [Line2D([], [], color=GRID, label=label)]
-        if isinstance(extractor, Descriptors):
-            prepared = extractor.prepare(pixels, depression)
-            rows, cols = extractor.keypoints(prepared).frames[:, :2].T
-            style = {"color": OVERLAY, "fillstyle": "none", "markersize": 5}
-            keys += axis.plot(cols, rows, "o", label=f"{len(rows)} keypoints", **style)
-        return keys
+                keys.append(Line2D([], [], color=GRID, label="salient region"))
+            return keys
+        boxes, label = _boxes(self.extractor, pixels, depression)
+        for row, col, height, width in boxes:
+            reach = np.add((row, col), np.outer([-0.5, 0.5], [height, width]))
+            (top, left), (bottom, right) = reach.clip(-0.5, np.subtract(pixels.shape, 0.5))
+            box = Rectangle((left, top), right - left, bottom - top, clip_on=False)
+            axis.add_patch(box).set(fill=False, edgecolor=GRID, linewidth=1.5)
+        return [Line2D([], [], color=GRID, label=label)]
 
     def explain(self, chip: xr.DataArray) -> Any:
         """The method's own explanation, for which it is fitted once more."""
