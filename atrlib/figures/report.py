@@ -20,9 +20,9 @@ from atrlib.runs.store import Run
 HEADLINE_METHODS = 6
 CONTROLS = {"corners-control": "The background", "size-control": "The size of a chip"}
 # Where test chips of MSTAR had a say in a method's settings: the method, and the protocols.
-STEERED = {
+STEERED: dict[str, str | tuple[str, ...]] = {
     "outline-kernel": "depression-",
-    "multiview-kernel": "depression-",
+    "multiview-kernel": ("depression-", "soc"),
     "mskd-matching": "",
     "mskd-msrc": "",
     "sift-matching": "",
