@@ -74,5 +74,4 @@ class Trials:
             elif loss(without) * SOME_GAIN > loss(best):
                 best = min(best, changed(best, view, 2.5 * best.shares[view]), key=loss)
         best = smoothest(best, (2.5, 5.0, 8.0))
-        alone = smoothest(outline, (outline.gamma,))
-        return best if loss(best) < CLEAR_GAIN * loss(alone) else alone
+        return best if loss(best) < CLEAR_GAIN * loss(outline) else outline

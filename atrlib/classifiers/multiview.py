@@ -13,7 +13,7 @@ from atrlib.classifiers.mixture import Mixture, Trials
 
 HELD_OUT_VECTORS = 3000
 TRIAL_CHIPS, TRIAL_CHIPS_A_CLASS, TRIAL_TWINS = (1000, 2500), 100, 3
-NEAREST = 10  # Training vectors whose mean kernel value says how near a chip is.
+GATE_WIDTH = 0.03  # In the log of nearness, from one regression's answer to the other's.
 DIMENSIONS = 224  # Of each part of a vector, the kept and the negated.
 
 
@@ -90,12 +90,13 @@ class MultiviewRidge(ridge.MirroredKernelRidge):
     def assess(self, features: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
         vectors = self.embedded(np.concatenate(features))
         likeness = self.kernel(vectors, self.vectors)
-        scores, nearness = likeness @ self.weights, _nearness(likeness)
+        scores = likeness @ self.weights
         familiarity = self.familiarity(scores, likeness)
         if len(self.hidden_vectors):
-            likeness = self.kernel(vectors, self.hidden_vectors)
-            share = special.expit(1 + np.log(_nearness(likeness) / nearness) / 0.03)
-            scores += share[:, None] * (likeness @ self.hidden_weights - scores)
+            to_hidden = self.kernel(vectors, self.hidden_vectors)
+            lead = np.log(ridge.nearness(to_hidden, 10) / ridge.nearness(likeness, 10))
+            share = special.expit(1 + lead / GATE_WIDTH)
+            scores += share[:, None] * (to_hidden @ self.hidden_weights - scores)
         return scores, familiarity
 
     def embedded(self, features: np.ndarray) -> np.ndarray:
@@ -203,11 +204,6 @@ def trial_sample(labels: np.ndarray, groups: np.ndarray) -> np.ndarray:
 def has_peers(labels: np.ndarray, groups: np.ndarray) -> np.ndarray:
     """Whether each chip's class is still known once the chip's group is left out."""
     return np.bincount(np.unique([labels, groups], axis=1)[0])[labels] > 1
-
-
-def _nearness(likeness: np.ndarray) -> np.ndarray:
-    count = min(NEAREST, likeness.shape[1])
-    return np.partition(likeness, -count, axis=1)[:, -count:].mean(axis=1)
 
 
 def _places(keys: np.ndarray) -> np.ndarray:

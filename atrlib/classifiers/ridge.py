@@ -58,8 +58,9 @@ class MirroredKernelRidge(Classifier):
         return scores, self.familiarity(scores, likeness)
 
     def familiarity(self, scores: np.ndarray, likeness: np.ndarray) -> np.ndarray:
-        """Clutter can score well for a class, but it is never close to a training chip too."""
-        return scores.max(axis=1) * likeness.max(axis=1)
+        """Clutter can score well, or be near a virtual copy, but it is never near real chips too."""
+        real = np.diff(self.source, prepend=-1) > 0
+        return scores.max(axis=1) * nearness(likeness[:, real], 5) ** 2
 
     def neighbours(self, features: np.ndarray, count: int) -> np.ndarray:
         """The training chips most like one chip, nearest first."""
@@ -89,6 +90,12 @@ def exponential(kept: np.ndarray, negated: np.ndarray, mirror: bool) -> np.ndarr
     if mirror:
         values += np.exp(kept - negated)
     return values
+
+
+def nearness(likeness: np.ndarray, count: int) -> np.ndarray:
+    """The mean of each row's `count` largest kernel values."""
+    count = min(count, likeness.shape[1])
+    return np.partition(likeness, -count, axis=1)[:, -count:].mean(axis=1)
 
 
 def class_targets(labels: np.ndarray) -> np.ndarray:

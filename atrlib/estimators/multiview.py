@@ -19,8 +19,18 @@ from atrlib.estimators.inputs import Chip, twin_groups
 from atrlib.features import copies, magnitudes, outlines, views
 
 # Virtual copies, in the order that there is room for them.
-COPIES = ("turned or bare", "turned", "turned") * 2
-MIXED_VECTORS = 2000  # Beside other views, copies of the outline help only small sets.
+COPIES = (
+    "turned or bare",
+    "turned",
+    "turned",
+    "turned or bare",
+    "swung",
+    "swung",
+    "bare",
+    "turned",
+)
+SMALL_SET = 2400  # Vectors. Only small sets gain from over four copies, or from any in a mixture.
+MOST_HIDDEN = 5
 OUTLINE_SUFFICES = 0.05  # The held-out error under which no other view is computed.
 LONE_TARGET = 0.35  # The `rim_share` under which chips hold one target in clutter.
 LARGEST_SCENE = 128  # Pixels a side.
@@ -127,13 +137,13 @@ class MultiviewKernel(Recogniser):
 
     def training_extractor(self, count: int) -> Views:
         extractor = self.extractor()
-        room = MIXED_VECTORS // count - 1 if extractor.mixed else max(MAX_VECTORS // count - 1, 1)
+        room = SMALL_SET // count - 1
+        if not extractor.mixed:
+            room = max(room, min(MAX_VECTORS // count - 1, 4), 1)
         if room < 1 or not self.virtual:
             return extractor
-        whole = COPIES[:room]
-        return replace(
-            extractor, kinds=whole + ("hidden",) * (1 + len(whole) if extractor.lone else 0)
-        )
+        hidden = min(room + 1, MOST_HIDDEN) if extractor.lone else 0
+        return replace(extractor, kinds=COPIES[:room] + ("hidden",) * hidden)
 
     def explain(self, chip: ArrayLike, neighbours: int = 5) -> ViewExplanation:
         """Show what lies behind the label of one ([channel,] row, col) chip.
@@ -157,7 +167,9 @@ class MultiviewKernel(Recogniser):
             magnitudes(pixels),
             relevance(pixels, lambda each: self._assess([(c, depression) for c in each])[0], patch),
         )
-        lacking = [fitted.without(features, view) for view in np.flatnonzero(fitted.shares)]
+        lacking = [
+            fitted.without(features, view) for view in np.flatnonzero(fitted.shares).tolist()
+        ]
         losses = lost_leads(fitted.scores([features, *lacking])).tolist()
         found.views, found.evidence = self.views_, dict(zip(self.views_, losses, strict=True))
         return found
@@ -176,19 +188,25 @@ class MultiviewKernel(Recogniser):
         if self.mix:
             self.survey_[-1] = not self._outline_suffices(chips, labels, groups)
 
+        self._learn(chips, labels, groups)
+        self.training_chips_ = order[self.training_chips_]
+
+    def _learn(self, chips: list[Chip], labels: np.ndarray, groups: np.ndarray) -> None:
         features, numbers = self._training_features(chips, labels)
-        started, groups = time.perf_counter(), groups[self.training_chips_]
-        sample = trial_sample(numbers, groups)
+        started, used = time.perf_counter(), groups[self.training_chips_]
+        sample = trial_sample(numbers, used)
         rows = np.array([features[chip][0] for chip in sample])
         fitted = self._standardising(chips[self.training_chips_[0]], rows, numbers[sample])
         mixture = fitted.outline_alone
         if self.extractor().mixed:
-            trials = fitted.trials(rows, numbers[sample], groups[sample])
+            trials = fitted.trials(rows, numbers[sample], used[sample])
             mixture = trials.best(mixture, doubtful=np.char.startswith(fitted.names, "level"))
+            if mixture == fitted.outline_alone:  # Start again, to spare later chips the others.
+                self.survey_[-1] = False
+                return self._learn(chips, labels, groups)
         hidden = self.training_extractor(len(chips)).kinds.count("hidden")
-        self.calibration_ = fitted.fit_mixture(features, hidden, numbers, groups, mixture)
-        self.classifier_, self.training_chips_ = fitted, order[self.training_chips_]
-        self.learning_seconds_ = time.perf_counter() - started
+        self.calibration_ = fitted.fit_mixture(features, hidden, numbers, used, mixture)
+        self.classifier_, self.learning_seconds_ = fitted, time.perf_counter() - started
 
     def _outline_suffices(self, chips: list[Chip], labels: np.ndarray, groups: np.ndarray) -> bool:
         numbers = np.unique(labels, return_inverse=True)[1]

@@ -11,7 +11,7 @@ from atrlib.features.scaling import WHITE, grey_levels
 SHADOW_WEIGHT = 0.35
 SHADOW_DEPTHS = (0.14, 0.24)  # From what speckle alone gives to what only a shadow does.
 HIDDEN_SHARES = (0.1, 0.45)
-LARGEST_TURN = 9  # Degrees.
+TURNS = {"turned": (3, 9), "swung": (9, 14), "hidden": (0, 9), "bare": (0, 9)}  # Degrees.
 CLUTTER_SPREAD = 1.35  # Clutter up to this many times brighter is no more than scenes differ by.
 
 
@@ -40,7 +40,7 @@ def outline_copies(
     for index, choice in enumerate(kinds):
         kind = choice.split(" or ")[rng.integers(2)] if " or " in choice else choice
         seen, shift = bright, np.zeros(2)
-        if kind != "turned":
+        if kind in ("hidden", "bare"):
             lost = (
                 _bite(bright, rng)
                 if kind == "hidden"
@@ -49,7 +49,7 @@ def outline_copies(
             copy = grey_levels(np.where(lost, _clutter(window), window)) / WHITE
             seen = outlines.bright_silhouette(copy)
             shift = _centroid(seen) - _centroid(bright)
-        degrees = rng.uniform(0.3 if kind == "turned" else 0, 1) * LARGEST_TURN * (-1) ** index
+        degrees = rng.uniform(*TURNS[kind]) * (-1) ** index
         turn = cv2.getRotationMatrix2D((0, 0), degrees, 1)[:, :2]
         moved = _moved(seen, turn, shift), _moved(dark, turn, shift / 2)
         found.append(_features(*moved, 0 if kind == "bare" else presence))
