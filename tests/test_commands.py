@@ -64,9 +64,12 @@ def test_a_bad_parameter_is_refused_before_any_work(bench, capsys, arguments, me
 
 
 def test_one_option_leaves_the_slow_method_out(bench):
-    whole, reduced = (jobs.find_jobs(["reproduce"], without=names) for names in ([], ["sift-msrc"]))
-    assert len(reduced) == len(whole) - 1
-    assert all("sift-msrc" not in job.resolved().get("methods", []) for job in reduced)
+    def methods(**options):
+        found = jobs.find_jobs(["reproduce"], **options)
+        return [method for job in found for method in job.resolved().get("methods", [])]
+
+    others = [method for method in methods() if not method.startswith("sift-msrc")]
+    assert methods(without=["sift-msrc"]) == others != methods()
 
 
 def test_a_batch_carries_on_past_a_failure_and_resumes(bench, chips, capsys):

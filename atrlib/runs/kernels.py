@@ -18,6 +18,8 @@ from jupyter_client.provisioning import LocalProvisioner
 
 from atrlib import workbench
 
+_SERVER_PATH = list(sys.path)  # multiprocessing would pass on what the runner has added to its own.
+
 
 def start_server() -> None:
     """Return at once, while the server imports."""
@@ -72,7 +74,7 @@ class _Kernel(ForkServerProcess):
         os.setsid()
         os.environ.clear()
         os.environ.update(self.environment)
-        sys.path.append("")
+        sys.path[:] = ["", *_SERVER_PATH]
         multiprocessing.set_start_method(None, force=True)
         np.random.seed()  # noqa: NPY002
         threading.Thread(target=_end_with_the_runner, daemon=True).start()

@@ -103,19 +103,17 @@ def publish_jobs(jobs: Sequence[Job]) -> list[str]:
     return list(entries)
 
 
-def verify(
-    names: Sequence[str] = (), results: workbench.PathLike | None = None
-) -> dict[str, list[str]]:
+def verify(names: Sequence[str] = ()) -> dict[str, list[str]]:
     """Rerun published jobs with an empty cache; map each to what changed, if anything did."""
     jobs = [
         Job(name, entry["notebook"], entry["parameters"], folder=entry.get("folder", "."))
-        for name, entry in _entries(names, results).items()
+        for name, entry in _entries(names, None).items()
     ]
     found = {}
     with TemporaryDirectory() as fresh, workbench.environment({workbench.VERIFYING: fresh}):
         for job, folders, _, error, _ in run_jobs(jobs):
             again = [atrlib.open_run(folder) for folder in folders]
-            before = published(job.name, results=results)
+            before = published(job.name)
             changes = (change for old in before for change in _changes(old, again))
             found[job.name] = [error] if error else list(changes)
     return found
