@@ -153,12 +153,15 @@ def predict(arguments: Arguments) -> int:
         inputs = [Path(arguments.model), source, *listed, *source.rglob("*")]
         if any(file.exists() and output.samefile(file) for file in inputs):
             raise ValueError(f"{output} is among the inputs. Choose another file for the labels.")
-    table = label_table(model, chips)
+    table = label_table(model, chips, arguments.keep)
     with workbench.written_aside(output) as draft:
         as_cells(table).to_csv(draft, index=False, encoding="utf-8-sig")
-    print(
-        f"{len(table)} chips, {(table.label == 'unknown').sum()} of them unknown: {arguments.output}"
-    )
+    refused = (~table.label.isin(model.classes_.astype(str))).sum()
+    print(f"{len(table)} chips, {refused} of them refused as unknown: {arguments.output}")
+    if table.probability.isna().all():
+        print(
+            "This model has no calibration, so it gives no probabilities and refuses only blanks."
+        )
     return 0
 
 
@@ -229,6 +232,8 @@ def _parser() -> argparse.ArgumentParser:
     option("model", help="a file from atrlib.save_model")
     option("path", help="the chips")
     option("-o", "--output", required=True, help="the CSV file to write")
+    about = "the share of known targets to keep; 1 refuses only blank chips (default 0.95)"
+    option("--keep", type=float, default=0.95, metavar="SHARE", help=about)
     _add_loading(option)
     add(init)("folder")
     return parser

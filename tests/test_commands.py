@@ -7,7 +7,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 import xarray as xr
-from samples import save, write_tree
+from samples import save, toy_chip, write_tree
 
 import atrlib
 from atrlib import cli, workbench
@@ -125,17 +125,31 @@ def test_plain_papermill_from_another_folder(tmp_path, toy):
     )
 
 
-def test_a_saved_method_labels_a_folder(bench, toy):
+def test_a_saved_method_labels_a_folder(bench, toy, rng, capsys):
     atrlib.save_model(atrlib.method().fit(toy[0], toy[0].label), "model.npz")
     save(bench / "new" / "=one.png", toy[1][0])
     save(bench / "new" / "blank.png", 0 * toy[1][0])
+    save(bench / "new" / "stranger.png", toy_chip(7, rng))
     assert cli.main(["predict", "model.npz", "new", "-o", "labels.csv"]) == 0
     table = pd.read_csv("labels.csv")
     assert table[["path", "label"]].to_numpy().tolist() == [
         ["'=one.png", "alpha"],
         ["blank.png", "unknown"],
+        ["stranger.png", "unknown"],
     ]
+    assert "3 chips, 2 of them refused" in capsys.readouterr().out
     assert table.filter(like="score").iloc[0].idxmax() == "score alpha"
+    assert table.probability[0] > 0.9 and table["best guess"][2] in toy[0].label
+    assert cli.main(["predict", "model.npz", "new", "-o", "all.csv", "--keep", "1"]) == 0
+    assert pd.read_csv("all.csv").label.tolist() == table["best guess"].tolist()
+
+
+def test_a_model_with_no_calibration_still_labels_a_folder(bench, toy, capsys):
+    model = Path(__file__).parent / "stored" / "outline-kernel.npz"
+    save(bench / "new" / "one.png", toy[1][0])
+    assert cli.main(["predict", str(model), "new", "-o", "labels.csv"]) == 0
+    assert "no calibration" in capsys.readouterr().out
+    assert pd.read_csv("labels.csv").label[0] == atrlib.load_model(model).predict(toy[1][:1])[0]
 
 
 @pytest.mark.parametrize("output", ["list.csv", "./model.npz", "new/one.png", "link.csv"])

@@ -17,7 +17,7 @@ from atrlib import parallel, progress
 from atrlib.classifiers.base import Classifier
 from atrlib.estimators.confidence import Confident, signed
 from atrlib.estimators.extraction import Extractor, extract
-from atrlib.estimators.inputs import Chip, checked_chips, unjudged_label
+from atrlib.estimators.inputs import Chip, best_labels, checked_chips, unjudged_label
 
 STAGES = ("preprocessing", "extraction", "recognition")
 Part = TypeVar("Part")
@@ -74,11 +74,7 @@ class Recogniser(Confident, ClassifierMixin, BaseEstimator):
     def judge(self, X: ArrayLike) -> Judgement:
         """Predict, and keep the score of every class and the diagnostics."""
         scores, _, counts, seconds = self._assess(self._checked(X))
-        labels = self.classes_[scores.argmax(axis=1)]
-        decided = (scores == scores.max(axis=1, keepdims=True)).sum(axis=1) == 1
-        if not decided.all():
-            labels = np.where(decided, labels, np.array(unjudged_label(self.classes_)))
-        return Judgement(labels, scores, counts, seconds)
+        return Judgement(best_labels(scores, self.classes_), scores, counts, seconds)
 
     def predict(self, X: ArrayLike) -> np.ndarray:
         """Each chip's best class; "unknown", or -1 among numbers, for one that cannot be judged."""

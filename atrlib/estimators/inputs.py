@@ -24,6 +24,13 @@ def unjudged_label(classes: Any) -> Any:
     return label
 
 
+def best_labels(scores: np.ndarray, classes: np.ndarray) -> np.ndarray:
+    """Each row's best class, or no answer where its scores are NaN or its best classes tie."""
+    labels = classes[scores.argmax(axis=1)]
+    decided = (scores == scores.max(axis=1, keepdims=True)).sum(axis=1) == 1
+    return labels if decided.all() else np.where(decided, labels, np.array(unjudged_label(classes)))
+
+
 def checked_chips(X: Any, trim: bool = True) -> list[Chip]:
     pixels = _images(X)
     if (

@@ -9,6 +9,7 @@ import pandas as pd
 import xarray as xr
 from sklearn.metrics import precision_recall_fscore_support
 
+from atrlib.estimators.inputs import best_labels, unjudged_label
 from atrlib.evaluation import confusion, paired_test, select, settings_table, summarise
 from atrlib.evaluation.masks import MEASURES
 from atrlib.evaluation.scorecard import Scorecard
@@ -170,8 +171,19 @@ def report_scores(results: Results) -> None:
         print(f"The run is in {results.folder}")
 
 
-def label_table(model: Any, chips: xr.DataArray) -> pd.DataFrame:
-    """Each chip's path, predicted label and class scores, from a fitted method of ours."""
-    judged = model.judge(chips)
-    table = pd.DataFrame(judged.scores, columns=[f"score {name}" for name in model.classes_])
-    return pd.DataFrame({"path": chips.path.values, "label": judged.labels}).join(table)
+def label_table(model: Any, chips: xr.DataArray, keep: float = 0.95) -> pd.DataFrame:
+    """Each chip's path, label, best guess, probability and class scores, from a method of ours.
+
+    The label is "unknown" where `model.knows(chips, keep)` is not. A model with no calibration
+    refuses only what it cannot judge, and has no probabilities.
+    """
+    (scores, familiarity), classes = model.assess(chips), model.classes_.astype(str)
+    guesses = pd.Series(best_labels(scores, classes))
+    table = pd.DataFrame({"path": chips.path.values, "label": guesses, "best guess": guesses})
+    table["probability"] = np.nan
+    if hasattr(model, "knows") and (calibration := model.calibration()).familiarities.size:
+        table["label"] = guesses.where(
+            familiarity >= calibration.threshold(keep), unjudged_label(classes)
+        )
+        table["probability"] = calibration.probabilities(scores).max(axis=1)
+    return table.join(pd.DataFrame(scores, columns=[f"score {name}" for name in classes]))
