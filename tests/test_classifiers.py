@@ -113,9 +113,10 @@ def test_pruning_by_updates_equals_pruning_from_scratch(seed, size):
     )
     tests = rng.normal(size=(6, 40))
     margins = index(tests, a[kept[0]]) - index(tests, b[kept[1]])
-    np.testing.assert_allclose(
-        model.scores(list(tests)), one_against_one(margins[:, None], 2), atol=1e-8
-    )
+    scores = model.scores(list(tests))
+    np.testing.assert_allclose(scores[:, 0] - scores[:, 1], margins, atol=1e-8)
+    whole = np.where(margins > 0, index(tests, a), index(tests, b))
+    np.testing.assert_allclose(scores.max(axis=1), whole, atol=1e-8)
     assert model.diagnostics()["vectors_kept"] == (len(kept[0]) + len(kept[1])) / 2
 
 

@@ -181,4 +181,6 @@ class Recogniser(Confident, ClassifierMixin, BaseEstimator):
 
 def timed_scores(classifier: Classifier, features: list[np.ndarray]) -> Scored:
     started = time.thread_time()
-    return *classifier.assess(features), time.thread_time() - started
+    # A user's classifier may have `scores` alone.
+    assess = getattr(classifier, "assess", partial(Classifier.assess, classifier))
+    return *assess(features), time.thread_time() - started

@@ -1,5 +1,6 @@
 """Histograms of the edge directions of a target and of its shadow, in a window round the target."""
 
+import math
 from functools import cache
 
 import cv2
@@ -36,8 +37,8 @@ def target_window(
 
 def stretch(depression: float, usual: float) -> float:
     """Slant-range pixels to one at the `usual` depression; 1 if either angle is NaN."""
-    ratio = np.cos(np.deg2rad(depression)) / np.cos(np.deg2rad(usual))
-    return float(np.nan_to_num(np.clip(ratio, 0.2, 5), nan=1))
+    ratio = math.cos(math.radians(depression)) / math.cos(math.radians(usual))
+    return 1.0 if math.isnan(ratio) else min(max(ratio, 0.2), 5.0)
 
 
 def window_box(chip: np.ndarray, zoom: float, stretch: float) -> tuple[float, float, float, float]:
@@ -130,8 +131,8 @@ def _histograms(
 ) -> np.ndarray:
     pooling = _pooling(len(image), cells, step)
     across, down = (cv2.Sobel(image, -1, dx, 1 - dx, ksize=1) for dx in (1, 0))
-    by_row = _by_direction(*cv2.cartToPolar(across, down), directions, pooling)
-    histograms = (pooling @ by_row) ** power
+    planes = _by_direction(*cv2.cartToPolar(across, down), directions)
+    histograms = (pooling @ planes @ pooling.T) ** power
     histograms /= np.linalg.norm(histograms) * 2**0.5 + np.float32(1e-30)
     mirrored = histograms[(directions // 2 - np.arange(directions)) % directions, :, ::-1]
     left, right = histograms[..., : cells // 2].ravel(), mirrored[..., : cells // 2].ravel()
@@ -159,51 +160,43 @@ def warped(image: np.ndarray, source: np.ndarray | list) -> np.ndarray:
 
 
 @kernel
-def _by_direction(
-    strength: np.ndarray, angle: np.ndarray, directions: int, pooling: np.ndarray
-) -> np.ndarray:
-    """(directions, rows, cells): each gradient shared by two directions, and pooled across."""
+def _by_direction(strength: np.ndarray, angle: np.ndarray, directions: int) -> np.ndarray:
+    """(directions, rows, cols): each gradient shared between the two nearest directions."""
     rows, cols = strength.shape
-    pooled = np.empty((directions, rows, len(pooling)), np.float32)
-    planes = np.empty((directions + 1, cols), np.float32)
+    planes = np.zeros((directions, rows, cols), np.float32)
     for row in range(rows):
-        planes[:] = 0
         for col in range(cols):
             position = angle[row, col] * np.float32(directions / (2 * np.pi))
             lower = min(int(position), directions - 1)
+            upper = lower + 1 if lower + 1 < directions else 0
             share = min(position - np.float32(lower), np.float32(1))
-            planes[lower, col] = strength[row, col] * (1 - share)
-            planes[lower + 1, col] = strength[row, col] * share
-        for col in range(cols):
-            planes[0, col] += planes[directions, col]
-        for direction in range(directions):
-            for cell in range(len(pooling)):
-                total = np.float32(0)
-                for col in range(cols):
-                    total += planes[direction, col] * pooling[cell, col]
-                pooled[direction, row, cell] = total
-    return pooled
+            planes[lower, row, col] = strength[row, col] * (1 - share)
+            planes[upper, row, col] = strength[row, col] * share
+    return planes
+
+
+def _despiked(chip: np.ndarray) -> np.ndarray:
+    """Limit each pixel by its neighbours. A real scatterer is oversampled, and so never alone."""
+    return _limited(cv2.copyMakeBorder(chip, 1, 1, 1, 1, cv2.BORDER_REFLECT_101))
 
 
 @kernel
-def _despiked(chip: np.ndarray) -> np.ndarray:
-    """Limit each pixel by its neighbours. A real scatterer is oversampled, and so never alone."""
-    rows, cols = chip.shape
-    result = np.empty_like(chip)
+def _limited(padded: np.ndarray) -> np.ndarray:
+    rows, cols = padded.shape[0] - 2, padded.shape[1] - 2
+    result = np.empty((rows, cols), np.float32)
     for row in range(rows):
-        above, below = chip[abs(row - 1)], chip[row + 1 if row + 1 < rows else row - 1]
+        above, level, below = padded[row], padded[row + 1], padded[row + 2]
         for col in range(cols):
-            left, right = abs(col - 1), col + 1 if col + 1 < cols else col - 1
             first = second = third = np.float32(0)
             least = next_least = np.float32(3e38)
             for value in (
-                above[left], above[col], above[right], chip[row, left],
-                chip[row, right], below[left], below[col], below[right],
+                above[col], above[col + 1], above[col + 2], level[col],
+                level[col + 2], below[col], below[col + 1], below[col + 2],
             ):  # fmt: skip
                 third, second = max(third, min(second, value)), max(second, min(first, value))
                 next_least = min(next_least, max(least, value))
                 first, least = max(first, value), min(least, value)
             result[row, col] = max(
-                min(chip[row, col], SPIKE_RATIO * third), next_least / SPIKE_RATIO
+                min(level[col + 1], SPIKE_RATIO * third), next_least / SPIKE_RATIO
             )
     return result
