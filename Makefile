@@ -12,6 +12,8 @@ INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 RESOLVE := $(BIN)/uv pip compile --quiet --no-header --no-annotate --extra dev pyproject.toml
 PLATFORMS := aarch64-apple-darwin x86_64-apple-darwin x86_64-pc-windows-msvc \
 	aarch64-manylinux_2_28 x86_64-manylinux_2_28
+SHOWN := sensors karine-accuracy karine-detector karine-figure-5 \
+	fursov-noise fursov-pruning fursov-figure-3-noise
 
 .PHONY: main env test lint lab data reproduce figures verify bench constraints wheels lowest uv
 
@@ -48,6 +50,7 @@ reproduce: $(READY)
 
 figures: $(READY)
 	$(BIN)/atrlib run figures
+	cp $(SHOWN:%=results/figures/%.png) docs/
 
 # `make verify RUNS=soc` checks some sets or groups only.
 verify: $(READY)

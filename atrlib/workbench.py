@@ -3,7 +3,7 @@
 import os
 import shutil
 import tomllib
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -50,8 +50,12 @@ def read_toml(path: Path) -> dict[str, Any]:
         raise ValueError(f"{path} is not valid TOML: {error}") from error
 
 
-def manifest(name: str) -> dict[str, Any]:
-    return read_toml(shipped(f"data_manifest/{name}.toml"))
+def manifest(name: str, read: Callable[[Path], dict[str, Any]] = read_toml) -> dict[str, Any]:
+    """The workbench's own, or else atrlib's. A copy of atrlib's, which names the same source,
+    gains the keys that later releases have added."""
+    file = f"data_manifest/{name}.toml"
+    own, ours = read(shipped(file)), read(TEMPLATE / file) if (TEMPLATE / file).exists() else {}
+    return ours | own if own.get("source") == ours.get("source") else own
 
 
 @contextmanager

@@ -6,6 +6,7 @@ import sys
 import time
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
+from contextvars import copy_context
 from pathlib import Path
 
 import psutil
@@ -27,7 +28,7 @@ def with_peak(function, processes):
     """The wall time and result of a call, and the most GB that `processes()` held together."""
     peak = 0
     with ThreadPoolExecutor(1) as pool:
-        call = pool.submit(timed, function)
+        call = pool.submit(copy_context().run, timed, function)
         while wait([call], timeout=0.25).not_done:
             with suppress(psutil.Error):
                 memories = [process.memory_full_info() for process in processes()]

@@ -3,6 +3,7 @@
 import re
 import shutil
 
+import numpy as np
 import pandas as pd
 import pytest
 from samples import write_small_mstar, write_tree
@@ -12,6 +13,7 @@ from atrlib import cli, workbench
 from atrlib.runs import jobs, runner
 
 NOTEBOOKS = workbench.TEMPLATE / "notebooks"
+MEANT_TO_FAIL = ["clutter-only", "transposed", "rescaled(0.7)"]
 SMALL = {
     "experiments/karine-isar": {"data": "toy/train/list.csv", "sizes": [6, 12], "repeats": 2},
     "experiments/karine-sensitivity": {"epsilons": [0.4], "thresholds": [0.5]},
@@ -25,7 +27,10 @@ SMALL = {
 @pytest.fixture(scope="module")
 def small_data(tmp_path_factory):
     folder = tmp_path_factory.mktemp("data")
-    return write_small_mstar(folder / "mstar", workbench.manifest("mstar")).parent
+    shutil.copytree(
+        write_small_mstar(folder / "mstar", workbench.manifest("mstar")), folder / "mstar-linear"
+    )
+    return folder
 
 
 def execute(name, given=None):
@@ -44,7 +49,13 @@ def test_an_experiment_or_exploration_runs(name, bench, small_data, toy, monkeyp
     runs = execute(name, SMALL.get(name)).runs
     assert bool(runs) == name.startswith("experiments")
     for run in map(atrlib.open_run, runs):
-        assert run.summary.accuracy.max() > (45 if run.info["protocol"] == "rejection" else 70)
+        rows = run.summary[~run.summary.condition.isin(MEANT_TO_FAIL)]
+        controls = rows.method.str.endswith("-control")
+        assert (rows.accuracy[controls] < 2 * rows.chance[controls]).all()
+        # These targets are not foreshortened, so projecting them costs; the others are all easy.
+        least = 60 if run.info["protocol"].startswith("depression-45") else 85
+        trained = 100 * np.isin(run.predictions.truth, run.predictions["class"]).mean()
+        assert (rows.accuracy[~controls] >= least / 100 * trained).all()
         if run.info["protocol"].startswith(("soc", "two-class")):
             assert "missing" in run.info["deviations"]
             assert "(non-standard)" in (run.folder / "summary.csv").read_text()

@@ -8,6 +8,7 @@ import pytest
 
 import atrlib
 from atrlib import figures
+from atrlib.data import manifests
 
 STORED = Path(__file__).parent / "stored"
 
@@ -41,3 +42,13 @@ def test_a_damaged_model_is_named(tmp_path, rng):
             (tmp_path / "model.npz").write_bytes(damaged)
             with pytest.raises(ValueError, match=r"Cannot open .*model\.npz"):
                 atrlib.load_model(tmp_path / "model.npz")
+
+
+def test_an_older_copy_of_a_manifest_gains_new_keys_but_a_namesake_does_not(bench):
+    copy = bench / "data_manifest" / "mstar.toml"
+    copy.write_text(copy.read_text("utf-8").replace('geometry = "slant"\n', ""), "utf-8")
+    (bench / "data_manifest" / "sample.toml").write_text('path = "mine"')
+    (bench / "data_manifest" / "papers.toml").write_text("")
+    assert manifests.read("mstar")["geometry"] == "slant"
+    assert manifests.read("sample") == {"path": "mine"}
+    assert figures.papers()["linear_copies"] == ["mstar-linear"]

@@ -22,7 +22,7 @@ def names() -> list[str]:
 
 
 def read(name: str) -> dict[str, Any]:
-    return _parsed(_files(name)[-1])
+    return workbench.manifest(name, _parsed)
 
 
 def of(chips: xr.DataArray) -> dict[str, Any]:

@@ -17,6 +17,7 @@ TEST_CONDITIONS = (
 )  # fmt: skip
 TRAINING_AMOUNTS = (1, 2, 5, 10, 0.1, 0.3)
 DRAWS = 3
+FEW_CHIPS = 5  # A class, to test probabilities where they are hardest to calibrate.
 PROTOCOLS = (
     "serial-variants",
     "version-variants",
@@ -51,10 +52,11 @@ def plan(
     if "rendering" in parts and other is not None:
         _, rendered = protocols.split(other, train.protocol, seed=seed)
         yield Part("rendering", train, rendered, refits=False)
+    smallest = np.unique(train.label, return_counts=True)[1].min()
     if "confidence" in parts:
-        yield Part("confidence", train, test, confidence=True, refits=False)
+        few = [f"training({FEW_CHIPS})"] if smallest > FEW_CHIPS else []
+        yield Part("confidence", train, test, ["clean", *few], confidence=True, refits=False)
     if "learning" in parts:
-        smallest = np.unique(train.label, return_counts=True)[1].min()
         amounts = [f"training({amount})" for amount in TRAINING_AMOUNTS if amount < smallest]
         yield Part("learning", train, test, [*amounts, "clean"], DRAWS)
     if "rejection" in parts and (sets := _rejection_sets(chips, train, test)):

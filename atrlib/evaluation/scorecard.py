@@ -68,7 +68,7 @@ class Scorecard:
         columns = ["method", "confuser", "auc", "kept", "refused", "false_alarms", "detections"]
         return pd.DataFrame(rows, columns=columns)
 
-    def reliability(self) -> pd.DataFrame:
+    def reliability(self, condition: str | None = None) -> pd.DataFrame:
         """Mean `confidence` (the best class's probability) and `accuracy`, in ten bins of the first."""
         tables = [
             table.groupby((table.confidence * BINS // 100).clip(upper=BINS - 1))
@@ -78,13 +78,13 @@ class Scorecard:
                 chips=("right", "size"),
             )
             .assign(method=method)
-            for method, table in self._confidences()
+            for method, table in self._confidences(condition)
         ]
         return pd.concat(tables, ignore_index=True) if tables else pd.DataFrame()
 
-    def calibration(self) -> pd.Series:
+    def calibration(self, condition: str | None = None) -> pd.Series:
         """Each method's expected calibration error: the mean gap between those two, in points."""
-        if (bins := self.reliability()).empty:
+        if (bins := self.reliability(condition)).empty:
             return pd.Series()
         gaps = (bins.confidence - bins.accuracy).abs() * bins.chips
         return gaps.groupby(bins.method).sum() / bins.chips.groupby(bins.method).sum()
@@ -137,10 +137,10 @@ class Scorecard:
         }
         return [name for name in present if unseen[name].mean() > 0.5]
 
-    def _confidences(self) -> Iterator[tuple[str, pd.DataFrame]]:
+    def _confidences(self, condition: str | None = None) -> Iterator[tuple[str, pd.DataFrame]]:
         predictions = self.parts.get("confidence", xr.Dataset())
         for method in predictions.method.values if "probability" in predictions else ():
-            case = select(predictions, method).isel(repeat=0)
+            case = select(predictions, method, condition).isel(repeat=0)
             best = np.max(
                 case.probability.values, axis=1, initial=0, where=case.probability.notnull().values
             )
@@ -154,8 +154,13 @@ class Scorecard:
             wide = table.pivot_table("accuracy", "test", "method", sort=False)
             lines += ["Accuracy, %", wide.to_string(float_format="{:.2f}".format, na_rep="")]
             lines += [f"Chance, the share of the largest class, is {table.chance.iloc[0]:.2f}."]
-        for method, error in self.calibration().items():
-            lines += [f"Expected calibration error of {method}: {error:.2f} points."]
+        for condition in (
+            self.parts["confidence"].condition.values if "confidence" in self.parts else ()
+        ):
+            for method, error in self.calibration(condition).items():
+                lines += [
+                    f"Expected calibration error of {method}, {condition}: {error:.2f} points."
+                ]
         if len(curves := self.rejection()):
             areas = curves.pivot_table("auc", "confuser", "method")
             lines += [
