@@ -1,4 +1,4 @@
-"""How every numba kernel is compiled, and the memory that suits them."""
+"""How numba compiles our loops, and the memory that suits them."""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -11,10 +11,10 @@ import numpy as np
 CACHE_LINE = 64
 
 
-def kernel(function: Callable[..., Any], **options: Any) -> Any:
-    """Compile a serial kernel that releases the GIL, cached on disk where that is possible.
+def jit(function: Callable[..., Any], **options: Any) -> Any:
+    """Compile a serial function that releases the GIL, cached on disk where that is possible.
 
-    A kernel may call only kernels of its own file: numba's cache misses edits to any other.
+    It may call only compiled functions of its own file: numba's cache misses edits to any other.
     """
     compiled = numba.njit(
         nogil=True, fastmath={"reassoc", "contract"}, error_model="numpy", **options
@@ -24,8 +24,8 @@ def kernel(function: Callable[..., Any], **options: Any) -> Any:
     return compiled
 
 
-# For short kernels that allocate nothing: counting references to their arrays would dominate.
-inner_kernel = partial(kernel, _nrt=False)
+# For short functions that allocate nothing: counting references to their arrays would dominate.
+inner_jit = partial(jit, _nrt=False)
 
 
 def aligned_zeros(shape: tuple[int, ...], dtype: np.dtype | type = float) -> np.ndarray:

@@ -55,7 +55,7 @@ def command_times(scale):
 
 
 def compiling_times(scale):
-    """The first use after installing, when numba compiles its kernels."""
+    """The first use after installing, when numba compiles our loops."""
     with TemporaryDirectory() as scratch:
         yield command("first sparse_code", [*PYTHON, FIRST_CALL], NUMBA_CACHE_DIR=f"{scratch}/a")
         yield command("the main job", run(results=f"{scratch}/b"), NUMBA_CACHE_DIR=f"{scratch}/c")

@@ -108,6 +108,6 @@ def large_set(scale):
 
 
 def _warm_up(name, train):
-    """Load or compile the method's kernels."""
+    """Load or compile the method's loops."""
     few = train[np.random.default_rng(0).permutation(len(train))[:100]]
     atrlib.method(name).fit(few, few.label).predict(few[:2])

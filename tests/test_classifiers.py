@@ -9,9 +9,9 @@ from sklearn.svm import SVC
 from atrlib import sparse_code
 from atrlib.classifiers import support
 from atrlib.classifiers.base import class_pairs, one_against_one, unit_rows
-from atrlib.classifiers.kernel import SupportVectorMachine
 from atrlib.classifiers.sparse import Matching, SparseRepresentation
 from atrlib.classifiers.subspace import Conjugation, SupportSubspaces
+from atrlib.classifiers.svm import SupportVectorMachine
 
 
 def index(vectors, members):

@@ -42,6 +42,11 @@ class Calibration:
             )
 
 
+def has_peers(labels: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    """Whether each chip's class is still known once the chip's group is left out."""
+    return np.bincount(np.unique([labels, groups], axis=1)[0])[labels] > 1
+
+
 def best_sharpness(scores: np.ndarray, labels: np.ndarray) -> tuple[float, float]:
     """The factor on the scores that gives the least log loss, and that loss.
 

@@ -3,12 +3,13 @@
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 from scipy import special
 from sklearn.utils.extmath import randomized_svd
 
 from atrlib import parallel, progress
 from atrlib.classifiers import ridge
-from atrlib.classifiers.calibration import Calibration
+from atrlib.classifiers.calibration import Calibration, has_peers
 from atrlib.classifiers.mixture import Mixture, Trials
 
 HELD_OUT_VECTORS = 3000
@@ -47,8 +48,9 @@ class MultiviewRidge(ridge.MirroredKernelRidge):
         model = cls(none, none, none, mean, 0.0, False, names, ends, none, scale, *[none] * 4)
         pairs = [view.reshape(len(rows), 1, 2, -1) for view in model._split(rows, outlines=True)]
         model.mirror = not ridge.mirroring_confuses(list(np.concatenate(pairs, axis=3)), labels)
-        for view in model._split(mean, outlines=True):
-            view[len(view) // 2 :] *= not model.mirror
+        if model.mirror:  # The part that mirroring negates then has a mean of zero.
+            for view in model._split(mean, outlines=True):
+                view[len(view) // 2 :] = 0
         spreads = model._split(rows.std(axis=0), outlines=False)
         for view, spread in zip(model._split(scale, outlines=False), spreads, strict=True):
             view[:] = 1 / ((spread + 0.1 * spread.mean() + 1e-3) * np.sqrt(len(spread)))
@@ -201,16 +203,9 @@ def trial_sample(labels: np.ndarray, groups: np.ndarray) -> np.ndarray:
     return np.sort(chips[np.argsort(_places(labels[chips]), kind="stable")[:count]])
 
 
-def has_peers(labels: np.ndarray, groups: np.ndarray) -> np.ndarray:
-    """Whether each chip's class is still known once the chip's group is left out."""
-    return np.bincount(np.unique([labels, groups], axis=1)[0])[labels] > 1
-
-
 def _places(keys: np.ndarray) -> np.ndarray:
     """How many earlier items share each one's key."""
-    order, places = np.argsort(keys, kind="stable"), np.empty(len(keys), int)
-    places[order] = np.arange(len(keys)) - np.searchsorted(keys[order], keys[order])
-    return places
+    return pd.Series(keys).groupby(keys).cumcount().to_numpy()
 
 
 def _whole_groups(groups: np.ndarray, count: int) -> np.ndarray:

@@ -36,7 +36,9 @@ class MirroredKernelRidge(Classifier):
         source = np.repeat(np.arange(len(features)), [len(copies) for copies in features])
         vectors, targets = np.concatenate(features), class_targets(labels)[source]
         mirror = mirror and not mirroring_confuses(features, labels)
-        mean = vectors.mean(axis=0) * np.array([[1], [not mirror]], dtype=np.float32)
+        mean = vectors.mean(axis=0)
+        if mirror:
+            mean[1] = 0
         model = cls(_centred(vectors, mean), np.zeros(targets.shape), source, mean, gamma, mirror)
         systems = deal(labels, MAX_VECTORS // len(features[0]))
         for chips in systems:

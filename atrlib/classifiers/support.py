@@ -10,7 +10,7 @@ from math import comb
 
 import numpy as np
 
-from atrlib.compiled import kernel
+from atrlib.compiled import jit
 
 Choice = tuple[list[np.ndarray], int]
 Chooser = Callable[[np.ndarray, np.ndarray, np.ndarray], Choice]
@@ -83,7 +83,7 @@ def exhaustive_operations(first: int, second: int, size: int) -> int:
     return projecting + subsets[0] * subsets[1] * vectors
 
 
-@kernel
+@jit
 def _best_pair(first: np.ndarray, second: np.ndarray) -> tuple[int, int]:
     best, most = (0, 0), -1
     for i in range(len(first)):

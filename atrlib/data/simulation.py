@@ -19,7 +19,7 @@ import xarray as xr
 from scipy.constants import speed_of_light
 
 from atrlib import identity, parallel
-from atrlib.compiled import kernel
+from atrlib.compiled import jit
 from atrlib.data.aircraft import AIRCRAFT, Aircraft
 from atrlib.data.chips import centred, make_chips
 from atrlib.data.isar import Imager
@@ -100,7 +100,7 @@ def turntable_returns(name: str, angles: np.ndarray) -> np.ndarray:
     return _sweep(*phasors, np.cos(step), np.sin(step), len(FREQUENCIES))
 
 
-@kernel
+@jit
 def _sweep(
     real: np.ndarray, imag: np.ndarray, cosines: np.ndarray, sines: np.ndarray, count: int
 ) -> np.ndarray:

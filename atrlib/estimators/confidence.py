@@ -12,8 +12,7 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from atrlib import progress
-from atrlib.classifiers.calibration import Calibration
-from atrlib.classifiers.multiview import has_peers
+from atrlib.classifiers.calibration import Calibration, has_peers
 from atrlib.data.drawing import draw_folds
 from atrlib.estimators.inputs import twin_groups
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from atrlib.classifiers.base import unit_rows
-from atrlib.classifiers.kernel import NearestNeighbour, SimilarSizes
+from atrlib.classifiers.neighbours import NearestNeighbour, SimilarSizes
 from atrlib.estimators.base import Recogniser
 from atrlib.estimators.extraction import Extractor
 from atrlib.estimators.inputs import Chip

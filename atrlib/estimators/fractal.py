@@ -8,8 +8,8 @@ import numpy as np
 
 from atrlib.classifiers import support
 from atrlib.classifiers.base import Classifier
-from atrlib.classifiers.kernel import SupportVectorMachine
 from atrlib.classifiers.subspace import Conjugation, SupportSubspaces
+from atrlib.classifiers.svm import SupportVectorMachine
 from atrlib.estimators.base import Recogniser
 from atrlib.estimators.extraction import Extractor, OwnFeatures
 from atrlib.features import block_means, fractal_decode, fractal_encode, grey_levels, localise

@@ -4,13 +4,14 @@ Each range block is approximated by a domain block of twice its side: shrunk, tu
 eight isometries of the square, multiplied by a contrast and raised by a brightness.
 """
 
+import math
 from functools import cache
 from typing import NamedTuple
 
 import cv2
 import numpy as np
 
-from atrlib.compiled import kernel
+from atrlib.compiled import jit
 
 MAX_CONTRAST = 0.8  # Under 1, so every code is a contraction and has one attractor.
 ISOMETRIES = 8
@@ -68,7 +69,7 @@ def fractal_decode(
     """
     blocks = len(code.domain)
     size = size or blocks
-    side = -(-size // blocks)
+    side = math.ceil(size / blocks)
     image = (
         np.zeros((side * blocks,) * 2, np.float32)
         if start is None
@@ -89,10 +90,8 @@ def fractal_decode(
 def _centred(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Rows less their means, padded with zeros to a multiple of four, and the means."""
     pixels = rows.shape[1]
-    means, padded = (
-        np.einsum("ij->i", rows) / pixels,
-        np.zeros((len(rows), -(-pixels // 4) * 4), "f4"),
-    )
+    means = np.einsum("ij->i", rows) / pixels
+    padded = np.zeros((len(rows), 4 * math.ceil(pixels / 4)), np.float32)
     padded[:, :pixels] = rows - means[:, None]
     return padded, means
 
@@ -116,7 +115,7 @@ def _domain_pixels(blocks: int, side: int) -> np.ndarray:
     return np.ascontiguousarray(np.stack(turned, axis=1).reshape(-1, side**2))
 
 
-@kernel
+@jit
 def _search(ranges: np.ndarray, domains: np.ndarray, best: np.ndarray) -> None:
     """Write the index of each range block's best domain. Both have zero means and 4n pixels."""
     best_gain = np.full(len(ranges), -1, np.int32)
@@ -150,7 +149,7 @@ def _search(ranges: np.ndarray, domains: np.ndarray, best: np.ndarray) -> None:
                 best_gain[r], best[r] = top, start + first
 
 
-@kernel
+@jit
 def _iterate(
     image: np.ndarray,
     targets: np.ndarray,

@@ -6,7 +6,7 @@ from functools import cache
 import cv2
 import numpy as np
 
-from atrlib.compiled import kernel
+from atrlib.compiled import jit
 from atrlib.features.localisation import centre_of_mass
 from atrlib.features.scaling import WHITE, grey_levels
 
@@ -159,7 +159,7 @@ def warped(image: np.ndarray, source: np.ndarray | list) -> np.ndarray:
     )
 
 
-@kernel
+@jit
 def _by_direction(strength: np.ndarray, angle: np.ndarray, directions: int) -> np.ndarray:
     """(directions, rows, cols): each gradient shared between the two nearest directions."""
     rows, cols = strength.shape
@@ -180,7 +180,7 @@ def _despiked(chip: np.ndarray) -> np.ndarray:
     return _limited(cv2.copyMakeBorder(chip, 1, 1, 1, 1, cv2.BORDER_REFLECT_101))
 
 
-@kernel
+@jit
 def _limited(padded: np.ndarray) -> np.ndarray:
     rows, cols = padded.shape[0] - 2, padded.shape[1] - 2
     result = np.empty((rows, cols), np.float32)

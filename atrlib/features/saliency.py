@@ -5,7 +5,7 @@ from functools import cache
 import cv2
 import numpy as np
 
-from atrlib.compiled import kernel
+from atrlib.compiled import jit
 from atrlib.features.scaling import WHITE, to_bytes
 
 CENTRES = (2, 3, 4)
@@ -53,7 +53,7 @@ def salient_mask(saliency: np.ndarray, threshold: float | None = None) -> np.nda
     return saliency > threshold
 
 
-@kernel
+@jit
 def normalise(maps: np.ndarray) -> np.ndarray:
     """Itti's operator N on each channel of (rows, cols, channels) maps.
 
@@ -102,7 +102,7 @@ def _intensity_and_orientations(level: np.ndarray) -> np.ndarray:
     )
 
 
-@kernel
+@jit
 def _filtered(padded: np.ndarray, bank: np.ndarray) -> np.ndarray:
     """Each pixel, then its Gabor energy at each orientation."""
     width = 2 * GABOR_RADIUS + 1

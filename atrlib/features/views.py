@@ -11,7 +11,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy import fft
 
-from atrlib.compiled import kernel
+from atrlib.compiled import jit
 from atrlib.features.localisation import centre_of_mass
 from atrlib.features.outlines import median, shrunk
 
@@ -197,7 +197,7 @@ def _patterns() -> np.ndarray:
     return np.vstack([smooth, smooth[..., ::-1]]).reshape(2 * PATTERNS, -1).T.astype(np.float32)
 
 
-@kernel
+@jit
 def _filtered(padded: np.ndarray, wavelets: np.ndarray, step: int) -> np.ndarray:
     rows, cols = (padded.shape[0] - WAVELET_SIDE) // step, (padded.shape[1] - WAVELET_SIDE) // step
     moduli = np.empty((DIRECTIONS, rows + 1, cols + 1), np.float32)
@@ -215,7 +215,7 @@ def _filtered(padded: np.ndarray, wavelets: np.ndarray, step: int) -> np.ndarray
     return moduli
 
 
-@kernel
+@jit
 def _pooled(matches: np.ndarray, gains: np.ndarray) -> np.ndarray:
     """For each pattern and its negative: the best match, and the root of the mean clear match."""
     pooled = np.zeros((4, matches.shape[1]), np.float32)

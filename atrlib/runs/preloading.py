@@ -10,7 +10,7 @@ import atrlib
 
 MODULES = (
     "atrlib.figures",
-    "atrlib.runs.kernels",
+    "atrlib.runs.forking",
     "dask.array",  # xarray imports it wherever it is installed.
     "h5netcdf",
     "ipykernel.debugger",

@@ -89,13 +89,13 @@ def _start_launcher() -> dict[str, Any]:
     sys.modules.setdefault("rfc3987_syntax", None)  # type: ignore[arg-type]
     if sys.platform != "linux":
         return {}
-    from atrlib.runs import kernels
+    from atrlib.runs import forking
 
     try:
-        kernels.start_server()
+        forking.start_server()
     except OSError:  # Its socket's path is too long for this temporary folder.
         return {}
-    return {"kernel_manager_class": kernels.ForkingManager}
+    return {"kernel_manager_class": forking.ForkingManager}
 
 
 def _run(job: Job, launching: dict[str, Any]) -> Result:

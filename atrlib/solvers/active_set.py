@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from atrlib.compiled import aligned_zeros, inner_kernel, kernel
+from atrlib.compiled import aligned_zeros, inner_jit, jit
 
 # An atom may exceed lambda by this share, which bounds the relative duality gap.
 TOLERANCE = 1e-8
@@ -50,7 +50,7 @@ def workspace(atoms: np.ndarray, most: int) -> tuple[Factors, np.ndarray]:
     return factors, aligned_zeros((dimensions,), atoms.dtype)
 
 
-@kernel
+@jit
 def improve(
     atoms: np.ndarray,
     largest_norm: float,
@@ -104,7 +104,7 @@ def improve(
     return optimal
 
 
-@inner_kernel
+@inner_jit
 def _entering(
     atoms: np.ndarray,
     largest_norm: float,
@@ -155,7 +155,7 @@ def _entering(
     return atom, prices[best], count
 
 
-@inner_kernel
+@inner_jit
 def _exact_price(atom: np.ndarray, residual: np.ndarray, length: float, limit: float) -> float:
     """The atom's correlation, or just `limit` if it is past that by its own rounding error alone."""
     price = _dot(atom, residual) / length
@@ -167,7 +167,7 @@ def _exact_price(atom: np.ndarray, residual: np.ndarray, length: float, limit: f
     return price if abs(price) > limit + 10 * NOISE * squares**0.5 else limit
 
 
-@inner_kernel
+@inner_jit
 def _price(atoms: np.ndarray, listed: np.ndarray, vector: np.ndarray, prices: np.ndarray) -> float:
     """Write the listed atoms' correlations to `prices`; return the largest in size."""
     last, strongest = len(listed) - 1, 0.0
@@ -180,7 +180,7 @@ def _price(atoms: np.ndarray, listed: np.ndarray, vector: np.ndarray, prices: np
     return strongest
 
 
-@inner_kernel
+@inner_jit
 def _descend(
     factors: Factors,
     size: int,
@@ -223,7 +223,7 @@ def _descend(
         _shrink(factors, size, leaving)
 
 
-@inner_kernel
+@inner_jit
 def _back_substitute(triangle: np.ndarray, size: int, values: np.ndarray) -> None:
     for k in range(size - 1, -1, -1):
         value = values[k] * (1 / triangle[k, k])
@@ -231,7 +231,7 @@ def _back_substitute(triangle: np.ndarray, size: int, values: np.ndarray) -> Non
         _add(values[:k], -value, triangle[k])
 
 
-@inner_kernel
+@inner_jit
 def _extend(factors: Factors, size: int, atom: np.ndarray, sign: float) -> None:
     """Append an atom to Q and R."""
     vector = factors.basis[size]
@@ -246,7 +246,7 @@ def _extend(factors: Factors, size: int, atom: np.ndarray, sign: float) -> None:
         vector[j] *= 1 / pivot
 
 
-@inner_kernel
+@inner_jit
 def _include(factors: Factors, k: int) -> None:
     """Bring the other terms up to date with column k of Q and R."""
     basis, triangle, signs, projection, z, remainder, direction, _, _ = factors
@@ -256,7 +256,7 @@ def _include(factors: Factors, k: int) -> None:
     _add(direction, z[k], basis[k])
 
 
-@inner_kernel
+@inner_jit
 def _recompute(factors: Factors, size: int, signal: np.ndarray) -> tuple[float, float]:
     """Compute the other terms afresh from Q and R; return the two squared norms."""
     basis, _, _, projection, z, remainder, direction, peaks, _ = factors
@@ -271,7 +271,7 @@ def _recompute(factors: Factors, size: int, signal: np.ndarray) -> tuple[float, 
     return peaks[0], peaks[1]
 
 
-@inner_kernel
+@inner_jit
 def _shrink(factors: Factors, size: int, leaving: int) -> None:
     """Remove one column from the factors, by Givens rotations."""
     basis, triangle, _, projection, z, remainder, direction, _, _ = factors
@@ -294,7 +294,7 @@ def _shrink(factors: Factors, size: int, leaving: int) -> None:
     _add(direction, -z[size], basis[size])
 
 
-@inner_kernel
+@inner_jit
 def _project_out(basis: np.ndarray, size: int, vector: np.ndarray, weights: np.ndarray) -> float:
     """Make `vector` orthogonal to the basis, in place; return the norm that is left."""
     before = left = _dot(vector, vector)
@@ -320,7 +320,7 @@ def _project_out(basis: np.ndarray, size: int, vector: np.ndarray, weights: np.n
     return left**0.5
 
 
-@inner_kernel
+@inner_jit
 def _four_dots(
     rows: np.ndarray, first: int, second: int, third: int, fourth: int, vector: np.ndarray
 ) -> tuple[float, float, float, float]:
@@ -334,7 +334,7 @@ def _four_dots(
     return a, b, c, d
 
 
-@inner_kernel
+@inner_jit
 def _subtract_four(vector: np.ndarray, weights: tuple, rows: np.ndarray, k: int) -> None:
     a, b, c, d = weights
     first, second, third, fourth = rows[k], rows[k + 1], rows[k + 2], rows[k + 3]
@@ -342,7 +342,7 @@ def _subtract_four(vector: np.ndarray, weights: tuple, rows: np.ndarray, k: int)
         vector[j] -= a * first[j] + b * second[j] + c * third[j] + d * fourth[j]
 
 
-@inner_kernel
+@inner_jit
 def _dot(a: np.ndarray, b: np.ndarray) -> float:
     total = 0.0
     for j in range(len(a)):
@@ -350,12 +350,12 @@ def _dot(a: np.ndarray, b: np.ndarray) -> float:
     return total
 
 
-@inner_kernel
+@inner_jit
 def _add(total: np.ndarray, weight: float, vector: np.ndarray) -> None:
     for j in range(len(total)):
         total[j] += weight * vector[j]
 
 
-@inner_kernel
+@inner_jit
 def _turn(a: float, b: float, cos: float, sin: float) -> tuple[float, float]:
     return cos * a + sin * b, cos * b - sin * a

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from atrlib.compiled import aligned_zeros, kernel
+from atrlib.compiled import aligned_zeros, jit
 from atrlib.solvers import active_set, scan
 
 BLOCK = 256  # Signals that share one reading of the dictionary.
@@ -141,7 +141,7 @@ def _blocks(signals: np.ndarray) -> Iterator[np.ndarray]:
         yield signals[start : start + BLOCK].astype(np.float64)
 
 
-@kernel
+@jit
 def _norms(rows: np.ndarray) -> np.ndarray:
     norms = np.empty(len(rows))
     for i, row in enumerate(rows):
@@ -152,7 +152,7 @@ def _norms(rows: np.ndarray) -> np.ndarray:
     return norms
 
 
-@kernel
+@jit
 def _pick_strongest(
     atoms: np.ndarray,
     signals: np.ndarray,

@@ -14,7 +14,7 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
-from atrlib.compiled import kernel
+from atrlib.compiled import jit
 
 TILE = 32  # Atoms and...
 GROUP = 4  # ...vectors whose correlations stay in registers together.
@@ -104,7 +104,7 @@ def _scan_plainly(
             lists[row, : len(listed)], lengths[row] = listed, len(listed)
 
 
-@kernel
+@jit
 def _round_atoms(atoms: np.ndarray, scale: float, data: np.ndarray) -> tuple[float, float]:
     largest_norm = largest_error = 0.0
     row = np.full(QUAD * data.shape[1], OFFSET, dtype=np.uint8)
@@ -123,7 +123,7 @@ def _round_atoms(atoms: np.ndarray, scale: float, data: np.ndarray) -> tuple[flo
     return largest_norm**0.5, largest_error**0.5
 
 
-@kernel
+@jit
 def _round_vectors(
     vectors: np.ndarray,
     atom_norm: float,
@@ -159,7 +159,7 @@ def _round_vectors(
     return scales, errors
 
 
-@kernel
+@jit
 def _scan(
     data: np.ndarray,
     atoms: int,
@@ -191,7 +191,7 @@ def _scan(
                         _keep_best_half(row, lists, strengths, lengths, limits, histogram)
 
 
-@kernel
+@jit
 def _keep_best_half(
     row: int,
     lists: np.ndarray,
