@@ -19,6 +19,7 @@ PARTS = USUAL | {
     "resnet": "library:against_resnet",
     "large": "library:large_set",
     "compiling": "commands:compiling_times",
+    "audit": "commands:audit_times",
     "reproduce": "commands:cold_reproduction",
     "unchanged": "commands:warm_reproduction",
 }

@@ -61,6 +61,11 @@ def compiling_times(scale):
         yield command("the main job", run(results=f"{scratch}/b"), NUMBA_CACHE_DIR=f"{scratch}/c")
 
 
+def audit_times(scale):
+    with TemporaryDirectory() as scratch:
+        yield command("the audit of the recommended method", run("audit", results=scratch))
+
+
 def cold_reproduction(scale):
     with TemporaryDirectory() as scratch:
         yield command("make reproduce", run("reproduce", results=scratch))

@@ -6,6 +6,7 @@ import pytest
 from samples import toy_chip
 
 import atrlib
+from atrlib.classifiers import ridge
 from atrlib.data.chips import make_chips
 from atrlib.features import outlines, views
 
@@ -104,3 +105,17 @@ def test_real_chips_of_another_sensor(real, data, least):
     real(data)
     train, test = atrlib.split(atrlib.load(data))
     assert atrlib.method().fit(train, train.label).score(test, test.label) >= least
+
+
+def test_a_rare_real_class_keeps_its_recall_as_the_others_grow(mstar, rng, monkeypatch):
+    monkeypatch.setattr(ridge, "MAX_VECTORS", 1500)  # Several systems, from few chips.
+    train, test = atrlib.split(mstar, "five-class")
+    rare, others = (
+        rng.permutation(np.flatnonzero((train.label == "T62") == r)) for r in (True, False)
+    )
+    recalls = []
+    for count in 80, 800:
+        chosen = train[np.r_[rare[:20], others[:count]]]
+        labels = atrlib.method().fit(chosen, chosen.label).predict(test[test.label == "T62"])
+        recalls.append(np.mean(labels == "T62"))
+    assert recalls[0] > 0.7 and recalls[1] > recalls[0] - 0.05

@@ -7,7 +7,7 @@ from sklearn.kernel_ridge import KernelRidge
 from atrlib.classifiers import ridge
 from atrlib.classifiers.base import unit_rows
 from atrlib.classifiers.mixture import Mixture, Trials
-from atrlib.classifiers.multiview import MultiviewRidge
+from atrlib.classifiers.multiview import MultiviewRidge, rare_class_gains
 
 
 def clusters(rng, counts, spread=0.6, length=12):
@@ -86,16 +86,20 @@ def test_every_chip_is_dealt_and_every_system_knows_every_class(counts):
         assert (np.bincount(labels[chips]) >= np.minimum(counts, 3)).all()
 
 
-def test_a_large_set_loses_little_to_one_system_and_a_rare_class_nothing(rng, monkeypatch):
-    train, labels = clusters(rng, [600, 600, 600, 20], spread=0.9)
-    test, truth = clusters(rng, [200] * 4, spread=0.9)
+def test_a_large_set_loses_little_to_one_system(rng, monkeypatch):
+    (train, labels), (test, truth) = (clusters(rng, [n] * 4, spread=0.9) for n in (400, 200))
 
-    def recalls():
+    def accuracy():
         scores = fitted_views(train, labels)[0].scores(list(test[:, None]))
-        return np.bincount(truth, scores.argmax(axis=1) == truth) / 200
+        return np.mean(scores.argmax(axis=1) == truth)
 
-    whole = recalls()
+    whole = accuracy()
     monkeypatch.setattr(ridge, "MAX_VECTORS", 300)
-    dealt = recalls()
-    assert whole[3] > 0.4 and dealt[3] >= whole[3] - 0.05
-    assert dealt.mean() >= whole.mean() - 0.02
+    assert 0.8 < whole < 1 and accuracy() >= whole - 0.02
+
+
+def test_a_rare_class_is_raised_only_where_that_costs_nothing():
+    counts, labels = np.array([800, 500, 25]), np.zeros(100, int)
+    apart, overlapping = np.tile([0.9, 0, 0.1], (100, 1)), np.tile([0.6, 0, 0.4], (100, 1))
+    assert rare_class_gains(counts, apart, labels).tolist() == [1, 1, 4]
+    assert rare_class_gains(counts, overlapping, labels).tolist() == [1, 1, 1]

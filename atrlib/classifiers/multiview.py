@@ -15,6 +15,7 @@ from atrlib.classifiers.mixture import Mixture, Trials
 HELD_OUT_VECTORS = 3000
 TRIAL_CHIPS, TRIAL_CHIPS_A_CLASS, TRIAL_TWINS = (1000, 2500), 100, 3
 GATE_WIDTH = 0.03  # In the log of nearness, from one regression's answer to the other's.
+RARE_CLASSES_COST = 0.005  # The share of held-out chips that raising their scores may lose.
 DIMENSIONS = 224  # Of each part of a vector, the kept and the negated.
 
 
@@ -82,12 +83,16 @@ class MultiviewRidge(ridge.MirroredKernelRidge):
         self.source = np.repeat(np.arange(len(whole)), whole.shape[1])
         self.vectors, self.hidden_vectors = (v.reshape(-1, 2, DIMENSIONS) for v in (whole, partial))
         # An image counts once, however many twins it has.
-        ridges = mixture.ridge * np.bincount(groups)[groups]
+        twins = np.bincount(groups)[groups]
+        ridges = mixture.ridge * twins
         held = _whole_groups(groups, HELD_OUT_VECTORS // whole.shape[1])
-        self.weights, scores = self._regression(whole, labels, groups, ridges, held)
+        weights, scores = self._regression(whole, labels, groups, ridges, held)
+        gains = rare_class_gains(np.bincount(labels, 1 / twins), scores, labels[held])
+        self.weights = _centred(gains * weights)
         if hidden:
-            self.hidden_weights, _ = self._regression(partial, labels, groups, ridges, held[:0])
-        return self._calibration(scores, held, labels, groups)
+            weights, _ = self._regression(partial, labels, groups, ridges, held[:0])
+            self.hidden_weights = _centred(gains * weights)
+        return self._calibration(_centred(gains * scores), held, labels, groups)
 
     def assess(self, features: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
         vectors = self.embedded(np.concatenate(features))
@@ -124,7 +129,7 @@ class MultiviewRidge(ridge.MirroredKernelRidge):
         held: np.ndarray,
     ) -> tuple[np.ndarray, np.ndarray]:
         """Weights for (chips, copies, 2, length) vectors, and held-out scores of the chips `held`."""
-        copies, targets = vectors.shape[1], ridge.class_targets(labels)
+        copies, targets = vectors.shape[1], np.eye(labels.max() + 1, dtype=np.float32)[labels]
         weights = np.zeros((len(vectors), copies, targets.shape[1]), np.float32)
         scores = np.zeros((len(held), targets.shape[1]))
         by_group = np.argsort(groups, kind="stable")
@@ -201,6 +206,22 @@ def trial_sample(labels: np.ndarray, groups: np.ndarray) -> np.ndarray:
     chips = np.flatnonzero(_places(groups) < TRIAL_TWINS)
     count = np.clip(TRIAL_CHIPS_A_CLASS * (labels.max() + 1), *TRIAL_CHIPS)
     return np.sort(chips[np.argsort(_places(labels[chips]), kind="stable")[:count]])
+
+
+def rare_class_gains(counts: np.ndarray, scores: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """Factors on the scores of classes under half the size of the largest.
+
+    Regression shrinks a class's scores as others crowd it, and the root of the ratio undoes that.
+    Where classes overlap it would cost accuracy, which these held-out scores show.
+    """
+    ratios = np.maximum(counts.max() / (2 * counts), 1).astype(np.float32)
+    choices = np.array([ratios**power for power in (0.5, 0.25, 0)])
+    right = np.array([np.mean((gains * scores).argmax(axis=1) == labels) for gains in choices])
+    return choices[right >= right.max() - RARE_CLASSES_COST][0]
+
+
+def _centred(by_class: np.ndarray) -> np.ndarray:
+    return by_class - by_class.mean(axis=1, keepdims=True)
 
 
 def _places(keys: np.ndarray) -> np.ndarray:
