@@ -7,8 +7,8 @@ there is no polarisation, and no multiple bounce outside the ducts.
 The paper gives the band, the scale, the number and size of the images, and seven of the aircraft.
 The rest is our choice, and nothing was adjusted toward the paper's scores. Aspects are 2.2 degrees
 apart, pixels are 1.2 cm square, and an aircraft fills about 35 of them. We set the noise by looking
-at the images: the planforms are clear, and most SIFT keypoints still fall in the background, as the
-paper says of its own. With 14 dB more noise the aircraft are lost.
+at the images: the planforms are clear, and most keypoints of OpenCV's doubled SIFT still fall in the
+background, as the paper says of its own. With 14 dB more noise the aircraft are lost.
 """
 
 from itertools import pairwise

@@ -159,6 +159,8 @@ def report_scores(results: Results) -> None:
     shown.update(table[["method", "condition"]])  # As they are typed, so that they can be copied.
     print(f"\n{caption(about)}")
     print(shown.to_string(index=False, na_rep="", float_format="{:.2f}".format))
+    for name in table.method[table.unjudged == table.chips].unique():
+        print(f"{name} could tell no chip's class, so it gave no answers.")
     if about["deviations"]:
         print(f"Not the standard protocol: {about['deviations']}.")
     if about["notes"]:
