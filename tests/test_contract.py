@@ -219,3 +219,28 @@ def test_long_work_names_its_method_once_in_a_log(toy, monkeypatch, capsys):
     (line,) = capsys.readouterr().err.splitlines()
     assert line.startswith("trials 0/1") and "\r" not in line
     assert str(progress.Task("trials", 2, 1, [progress.Task("mine")])) == "trials 1/2: mine"
+
+
+def test_a_files_labels_stand_against_its_scores_however_it_was_saved(toy, tmp_path):
+    test = toy[1]
+    rows = [f"{chip.path.item()};{chip.label.item()};0,1;0,2;0,7" for chip in test]
+    header = "Path;Label;SCORE ALPHA;SCORE BETA;SCORE GAMMA"
+    (file := tmp_path / "theirs.csv").write_text("\n".join([header, *rows]))
+    result = atrlib.evaluate({"theirs": atrlib.read_predictions(file, test)}, *toy)
+    assert atrlib.summarise(result).accuracy.item() == 100
+    np.testing.assert_allclose(result.score.squeeze(), [[0.1, 0.2, 0.7]] * len(test))
+
+
+def test_a_model_that_abstains_on_weak_scores_is_not_given_labels(toy):
+    class Shy(KNeighborsClassifier):
+        def decision_function(self, X):
+            brightness = np.asarray(X).mean(axis=1, keepdims=True)
+            return brightness + self.predict_proba(X) * 1000 / brightness**2
+
+        def predict(self, X):
+            return np.where(
+                np.asarray(X).mean(axis=1) < darkest + 1e-3, "unknown", super().predict(X)
+            )
+
+    darkest = toy[1].values.reshape(len(toy[1]), -1).mean(axis=1).min()
+    assert atrlib.summarise(atrlib.evaluate(Shy(1), *toy)).unjudged.item() == 1

@@ -6,10 +6,11 @@ import shutil
 import numpy as np
 import pandas as pd
 import pytest
+from PIL import Image
 from samples import write_small_mstar, write_tree
 
 import atrlib
-from atrlib import cli, workbench
+from atrlib import cli, figures, workbench
 from atrlib.runs import jobs, runner
 
 NOTEBOOKS = workbench.TEMPLATE / "notebooks"
@@ -69,17 +70,38 @@ def published(bench):
 
 
 @pytest.mark.parametrize(
-    ("name", "output"),
+    ("name", "table", "runs", "picture"),
     [
-        ("karine", "karine-table-6.tex"),
-        ("fursov", "fursov-figure-6.pdf"),
-        ("audit", "scorecard.png"),
-        ("chips", "karine-figure-4.png"),
+        ("karine", "karine-table-6", "karine-mstar", "karine-accuracy"),
+        ("fursov", "fursov-classes", "fursov-classes", "fursov-figure-6"),
+        ("audit", "scorecard", "audit-resnet18", "scorecard"),
+        ("chips", None, None, "karine-figure-4"),
     ],
 )
-def test_figures_are_built_with_no_data(published, name, output):
+def test_figures_are_built_with_no_data(published, name, table, runs, picture):
     execute(f"figures/{name}")
-    assert (published / "figures" / output).stat().st_size > 500
+    ink = np.asarray(Image.open(published / "figures" / f"{picture}.png").convert("L")) < 128
+    assert 0.01 < ink.mean() < 0.95
+    for run in atrlib.published(runs) if runs else ():
+        text = (published / "figures" / f"{table}.tex").read_text("utf-8")
+        assert all(f"{accuracy:.2f} (" in text for accuracy in run.summary.accuracy)
+
+
+def test_the_readmes_table_is_that_of_the_published_runs(published):
+    board = figures.leaderboard(atrlib.published()).droplevel("origin")
+    text = (workbench.TEMPLATE / "README.md").read_text("utf-8")
+    rows = [line.split("|")[1:-1] for line in text.splitlines() if line.startswith("| ")]
+    header = next(row for row in rows if "Method" in row[0])
+    methods = [row for row in rows if len(row) == len(header) and row is not header]
+    assert len(methods) > 3
+    for row in methods:
+        for heading, cell in zip(header[1:], row[1:], strict=True):
+            method, name = (words.split("`")[1] for words in (row[0], heading))
+            if cell.strip():
+                case = (
+                    board.loc["mstar", method][[name]] if name in board else board.loc[name, method]
+                )
+                assert cell.split()[0].strip("*") == f"{case.dropna().item():.1f}", (method, name)
 
 
 def test_every_published_run_opens_and_matches_its_summary(published):

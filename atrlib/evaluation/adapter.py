@@ -10,6 +10,7 @@ An estimator asks for more than rows of magnitudes with an attribute `reads`, wh
 """
 
 import json
+import math
 import time
 import warnings
 from collections.abc import Iterator
@@ -103,7 +104,9 @@ def _labels_and_scores(model: Any, chips: Any) -> tuple[np.ndarray, np.ndarray |
         closest = np.argsort(np.nan_to_num(np.ptp(top, axis=1)), kind="stable")
         # One call in favour of each class too, since a threshold may favour any of them.
         each = closest[np.unique(labels[closest], return_index=True)[1]]
-        probed = np.union1d(closest[: round(PROBED_SHARE * len(chips))], each)
+        # And the weakest best scores, on which a model may abstain.
+        weakest, count = np.argsort(top[:, -1], kind="stable"), math.ceil(PROBED_SHARE * len(chips))
+        probed = np.unique([*closest[:count], *each, *weakest[:count]])
         if np.array_equal(model.predict(chips[probed]), labels[probed]):
             return labels, scores
     labels = np.asarray(model.predict(chips))

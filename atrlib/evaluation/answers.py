@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -12,6 +13,7 @@ from sklearn.frozen import FrozenEstimator
 
 from atrlib import workbench
 from atrlib.data.listing import read_listing
+from atrlib.estimators.base import STAGES, Judgement
 from atrlib.evaluation.trial import pixel_digests
 
 
@@ -27,15 +29,18 @@ def read_predictions(file: workbench.PathLike, chips: xr.DataArray) -> FrozenEst
     table = pd.DataFrame(read_listing(Path(file)))
     if "label" not in table or table.label.isna().any():
         raise ValueError(f"{file} needs a predicted `label` for every path.")
-    digests = dict(zip(chips.path.values.tolist(), pixel_digests(chips).tolist(), strict=True))
-    table.index = pd.Index([_ending(path, digests) for path in table.path])
+    paths = [normalize("NFC", path) for path in chips.path.values.tolist()]
+    digests = dict(zip(paths, pixel_digests(chips).tolist(), strict=True))
+    table.index = pd.Index([_ending(normalize("NFC", path), digests) for path in table.path])
     table = table[table.index != ""]
     if table.empty or table.index.has_duplicates:
         fault = f"names {table.index[table.index.duplicated()][0]} twice" if len(table) else ""
         fault = fault or f"names none of these chips, whose paths are like {next(iter(digests))!r}"
         raise ValueError(f"{file} {fault}.")
     table = table.rename(index=digests).groupby(level=0).first()
-    scores = table.filter(regex="^score[ _]").rename(columns=lambda name: name[len("score ") :])
+    classes = {*table.label, *chips.label.values.tolist()}
+    scores = table.filter(regex="(?i)^score[ _]").replace(",", ".", regex=True)
+    scores = scores.rename(columns=lambda heading: _class_named(heading[len("score ") :], classes))
     try:
         return FrozenEstimator(Answers(table.label, scores.astype(float)))
     except ValueError as error:
@@ -60,20 +65,27 @@ class Answers(ClassifierMixin, BaseEstimator):
     def fit(self, X: Any, y: Any) -> Self:
         return self
 
-    def decision_function(self, X: Any) -> np.ndarray:
-        return self.scores.loc[self._listed(X)].to_numpy()
-
     def predict(self, X: Any) -> np.ndarray:
-        return self.labels[self._listed(X)].to_numpy(str)
+        return self.judge(X).labels
 
-    def _listed(self, X: Any) -> np.ndarray:
+    def judge(self, X: Any) -> Judgement:
+        """The file's labels stand, whatever its scores say."""
         digests = pixel_digests(X)
         if absent := (~np.isin(digests, self.labels.index)).sum():
             raise ValueError(
                 f"The file of predictions lacks {absent} of the test chips. It must list them all, "
                 "and it cannot serve a condition that changes their pixels."
             )
-        return digests
+        scores = self.scores.reindex(digests, columns=self.classes_).to_numpy()
+        unknown = np.full((len(digests), len(STAGES)), np.nan)
+        return Judgement(self.labels[digests].to_numpy(str), scores, unknown[:, 0], unknown)
+
+
+def _class_named(heading: str, classes: set[str]) -> str:
+    """The class that a heading names, in any letter case."""
+    heading = normalize("NFC", heading)
+    alike = [name for name in classes if name.casefold() == heading.casefold()]
+    return alike[0] if len(alike) == 1 else heading
 
 
 def _ending(path: str, known: dict[str, str]) -> str:

@@ -21,7 +21,8 @@ def found_in(train: Blinded, test: Blinded) -> list[str]:
 
     def differing(field: int) -> list[str]:
         groups = [group for group in copies.values() if len({copy[field] for copy in group}) > 1]
-        return [" = ".join(path for _, _, path in group) for group in groups]
+        # Sorted, so that every fold words the same fault alike.
+        return sorted(" = ".join(sorted(path for _, _, path in group)) for group in groups)
 
     findings = {
         "Chips in both the training and the test set": differing(0),
