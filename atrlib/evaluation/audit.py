@@ -46,12 +46,22 @@ def plan(
     """Yield each wanted part that these chips can serve."""
     if unknown := sorted(set(parts) - set(PARTS)):
         raise ValueError(f"Unknown audit parts {unknown}; choose from {', '.join(PARTS)}.")
+    yield from _on_own_protocol(chips, other, protocol, parts, seed)
+    for name in PROTOCOLS:
+        if name in parts and all(side.any() for side in protocols.select(chips, name)):
+            yield Part(name, *protocols.split(chips, name))
+
+
+def _on_own_protocol(
+    chips: xr.DataArray, other: xr.DataArray | None, protocol: str, parts: Sequence[str], seed: int
+) -> Iterator[Part]:
     train, test = protocols.split(chips, protocol, seed=seed)
     if "robustness" in parts:
         yield Part("robustness", train, test, TEST_CONDITIONS, refits=False)
     if "rendering" in parts and other is not None:
-        _, rendered = protocols.split(other, train.protocol, seed=seed)
-        yield Part("rendering", train, rendered, refits=False)
+        yield Part(
+            "rendering", train, protocols.split(other, train.protocol, seed=seed)[1], refits=False
+        )
     smallest = np.unique(train.label, return_counts=True)[1].min()
     if "confidence" in parts:
         few = [f"training({FEW_CHIPS})"] if smallest > FEW_CHIPS else []
@@ -61,9 +71,6 @@ def plan(
         yield Part("learning", train, test, [*amounts, "clean"], DRAWS)
     if "rejection" in parts and (sets := _rejection_sets(chips, train, test)):
         yield Part("rejection", sets[0], sets[1], confidence=True)
-    for name in PROTOCOLS:
-        if name in parts and all(side.any() for side in protocols.select(chips, name)):
-            yield Part(name, *protocols.split(chips, name))
 
 
 def _rejection_sets(
