@@ -19,14 +19,14 @@ from atrlib.runs.store import Run
 
 HEADLINE_METHODS = 6
 CONTROLS = {"corners-control": "The background", "size-control": "The size of a chip"}
-# Where test chips of MSTAR had a say in a method's settings: the method, and the protocols.
+# Where test chips had a say in a method's design: how "data protocol" starts.
 STEERED: dict[str, str | tuple[str, ...]] = {
-    "outline-kernel": "depression-",
-    "multiview-kernel": ("depression-", "soc"),
-    "mskd-matching": "",
-    "mskd-msrc": "",
-    "sift-matching": "",
-    "sift-msrc": "",
+    "outline-kernel": "mstar depression-",
+    "multiview-kernel": ("mstar", "sar-acd", "opensarship-slc", "s1-land"),
+    "mskd-matching": "mstar",
+    "mskd-msrc": "mstar",
+    "sift-matching": "mstar",
+    "sift-msrc": "mstar",
 }
 
 
@@ -72,7 +72,7 @@ def _board(rows: pd.DataFrame, runs: Sequence[Run]) -> dict[str, Any]:
     steered = [
         row.method
         for row in rows.itertuples()
-        if row.data.startswith("mstar") and row.protocol.startswith(STEERED.get(row.family, ()))
+        if f"{row.data} {row.protocol}".startswith(STEERED.get(row.family, ()))
     ]
     at_random = first.test.startswith("random")
     cautions = {
