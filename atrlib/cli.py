@@ -99,9 +99,7 @@ def verify(arguments: Arguments) -> int:
     """Rerun published runs with an empty cache, and report every prediction that changed."""
     from atrlib.runs import jobs, publishing
 
-    groups = jobs.catalogue()["groups"]
-    names = [member for name in arguments.names for member in groups.get(name, [name])]
-    found = publishing.verify(names)
+    found = publishing.verify(jobs.without_groups(arguments.names))
     for name, changes in found.items():
         print(
             f"{name}: {f'{len(changes)} CHANGED' if changes else 'reproduced'}",

@@ -11,7 +11,7 @@ from samples import write_small_mstar, write_tree
 
 import atrlib
 from atrlib import cli, figures, workbench
-from atrlib.runs import jobs, runner
+from atrlib.runs import jobs, publishing, runner
 
 NOTEBOOKS = workbench.TEMPLATE / "notebooks"
 MEANT_TO_FAIL = ["clutter-only", "transposed", "rescaled(0.7)"]
@@ -124,3 +124,10 @@ def test_a_published_run_is_reproduced_from_the_real_data(real, monkeypatch):
     real("mstar")
     monkeypatch.chdir(workbench.TEMPLATE)
     assert cli.main(["verify", "fursov-classes/mstar,two-class"]) == 0
+
+
+def test_verify_takes_a_group_of_groups(published, monkeypatch):
+    started = []
+    monkeypatch.setattr(publishing, "run_jobs", lambda chosen: started.extend(chosen) or [])
+    assert cli.main(["verify", "reproduce"]) == 0
+    assert [job.name for job in started] == [job.name for job in jobs.find_jobs(["reproduce"])]

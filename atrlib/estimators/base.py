@@ -183,4 +183,5 @@ def timed_scores(classifier: Classifier, features: list[np.ndarray]) -> Scored:
     started = time.thread_time()
     # A user's classifier may have `scores` alone.
     assess = getattr(classifier, "assess", partial(Classifier.assess, classifier))
-    return *assess(features), time.thread_time() - started
+    scores, familiarity = assess(features)
+    return scores, familiarity, time.thread_time() - started

@@ -67,7 +67,8 @@ def find_jobs(
     without: Sequence[str] = (),
 ) -> list[Job]:
     """Expand sets, groups of sets and notebooks into jobs, and refuse any bad parameter."""
-    jobs = [job for name in names or [MAIN_JOB] for job in _expand(name, given or {}, grid or {})]
+    names = without_groups(names or [MAIN_JOB])
+    jobs = [job for name in names for job in _expand(name, given or {}, grid or {})]
     if not without:
         return jobs
     listed = [job.resolved().get("methods", []) for job in jobs]
@@ -87,10 +88,15 @@ def find_jobs(
     return kept
 
 
+def without_groups(names: Sequence[str]) -> list[str]:
+    """Put its members in the place of each group, and of each group within one."""
+    groups = catalogue()["groups"]
+    nested = (without_groups(groups[name]) if name in groups else [name] for name in names)
+    return [name for members in nested for name in members]
+
+
 def _expand(name: str, given: Mapping[str, Any], grid: Mapping[str, Any]) -> list[Job]:
     groups, sets = catalogue().values()
-    if name in groups:
-        return [job for member in groups[name] for job in _expand(member, given, grid)]
     base, _, point = name.partition("/")
     notebook = os.path.abspath(name) if name.endswith(OWN_SUFFIXES) else name
     if base in sets and not name.endswith(OWN_SUFFIXES):
