@@ -88,6 +88,7 @@ def test_no_number_is_clipped_in_a_browser(own_report, tmp_path):
     if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
         pytest.skip("needs chromium")
     write_report(atrlib.published(results=workbench.TEMPLATE / "results"), tmp_path / "ours.html")
+    assert not re.search(r">\s*nan\b", (tmp_path / "ours.html").read_text("utf-8"))
     with playwright.sync_playwright() as driver:
         page = driver.chromium.launch(executable_path=chromium).new_page()
         for file in own_report, tmp_path / "ours.html":

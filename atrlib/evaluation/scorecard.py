@@ -60,10 +60,16 @@ class Scorecard:
                 continue
             best = np.nan_to_num(scores, nan=np.nanmin(scores)).max(axis=1)
             for confuser in np.unique(truth[~known]):
+                refused = 100 - knows[truth == confuser].mean()
+                if not known.any():  # Then there is no curve, and nothing to keep.
+                    rows.append(
+                        (method, confuser, np.nan, np.nan, refused, np.empty(0), np.empty(0))
+                    )
+                    continue
                 chosen = known | (truth == confuser)
                 false_alarms, detections, _ = roc_curve(known[chosen], best[chosen])
                 area = roc_auc_score(known[chosen], best[chosen])
-                shares = knows[known].mean(), 100 - knows[truth == confuser].mean()
+                shares = knows[known].mean(), refused
                 rows.append((method, confuser, area, *shares, false_alarms, detections))
         columns = ["method", "confuser", "auc", "kept", "refused", "false_alarms", "detections"]
         return pd.DataFrame(rows, columns=columns)

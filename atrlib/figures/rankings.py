@@ -18,7 +18,7 @@ SIGNIFICANT = 0.05
 MOST_COLUMNS = 4  # Of numbers, in a journal's column.
 UNSHOWN_LOADING = ("source", "left_out", "complex")  # Shown otherwise, or the same magnitudes.
 # These serve to tune or to probe a method, and their accuracy ranks nothing.
-UNRANKED_PROTOCOLS = ("validation", "unseen-serials")
+UNRANKED_PROTOCOLS = ("validation", "unseen-serials", "rejection")
 UNRANKED_EXPERIMENTS = ("audit-learning/", "audit-confidence/")
 
 
