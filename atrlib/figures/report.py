@@ -21,7 +21,7 @@ HEADLINE_METHODS = 6
 CONTROLS = {"corners-control": "The background", "size-control": "The size of a chip"}
 # Where test chips had a say in a method's design: how "data protocol" starts.
 STEERED: dict[str, str | tuple[str, ...]] = {
-    "outline-kernel": "mstar depression-",
+    "outline-kernel": ("mstar depression-", "mstar-linear depression-"),
     "multiview-kernel": ("mstar", "sar-acd", "opensarship-slc", "s1-land"),
     "mskd-matching": "mstar",
     "mskd-msrc": "mstar",
