@@ -54,7 +54,10 @@ def manifest(name: str, read: Callable[[Path], dict[str, Any]] = read_toml) -> d
     """The workbench's own, or else atrlib's. A copy of atrlib's, which names the same source,
     gains the keys that later releases have added."""
     file = f"data_manifest/{name}.toml"
-    own, ours = read(shipped(file)), read(TEMPLATE / file) if (TEMPLATE / file).exists() else {}
+    found, original = shipped(file), TEMPLATE / file
+    if found == original or not original.exists():
+        return read(found)
+    own, ours = read(found), read(original)
     return ours | own if own.get("source") == ours.get("source") else own
 
 

@@ -88,11 +88,11 @@ class MultiviewRidge(ridge.MirroredKernelRidge):
         held = _whole_groups(groups, HELD_OUT_VECTORS // whole.shape[1])
         weights, scores = self._regression(whole, labels, groups, ridges, held)
         gains = rare_class_gains(np.bincount(labels, 1 / twins), scores, labels[held])
-        self.weights = _centred(gains * weights)
+        self.weights = _less_row_means(gains * weights)
         if hidden:
             weights, _ = self._regression(partial, labels, groups, ridges, held[:0])
-            self.hidden_weights = _centred(gains * weights)
-        return self._calibration(_centred(gains * scores), held, labels, groups)
+            self.hidden_weights = _less_row_means(gains * weights)
+        return self._calibration(_less_row_means(gains * scores), held, labels, groups)
 
     def assess(self, features: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
         vectors = self.embedded(np.concatenate(features))
@@ -220,7 +220,7 @@ def rare_class_gains(counts: np.ndarray, scores: np.ndarray, labels: np.ndarray)
     return choices[right >= right.max() - RARE_CLASSES_COST][0]
 
 
-def _centred(by_class: np.ndarray) -> np.ndarray:
+def _less_row_means(by_class: np.ndarray) -> np.ndarray:
     return by_class - by_class.mean(axis=1, keepdims=True)
 
 

@@ -160,9 +160,8 @@ class Scorecard:
             wide = table.pivot_table("accuracy", "test", "method", sort=False)
             lines += ["Accuracy, %", wide.to_string(float_format="{:.2f}".format, na_rep="")]
             lines += [f"Chance, the share of the largest class, is {table.chance.iloc[0]:.2f}."]
-        for condition in (
-            self.parts["confidence"].condition.values if "confidence" in self.parts else ()
-        ):
+        confidence = self.parts.get("confidence", xr.Dataset())
+        for condition in confidence.indexes.get("condition", ()):
             for method, error in self.calibration(condition).items():
                 lines += [
                     f"Expected calibration error of {method}, {condition}: {error:.2f} points."
