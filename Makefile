@@ -8,6 +8,7 @@ endif
 # In a conda environment, pass BIN=$CONDA_PREFIX/bin and nothing is installed.
 BIN ?= $(OWN)
 READY := $(if $(filter $(OWN),$(BIN)),.venv/ready)
+JOBS ?= 2
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 RESOLVE := $(BIN)/uv pip compile --quiet --no-header --no-annotate --extra dev pyproject.toml
 PLATFORMS := aarch64-apple-darwin x86_64-apple-darwin x86_64-pc-windows-msvc \
@@ -46,15 +47,15 @@ data: $(READY)
 
 # `make reproduce WITHOUT=sift-msrc` leaves out the slowest method.
 reproduce: $(READY)
-	$(BIN)/atrlib run reproduce $(addprefix --without ,$(WITHOUT))
+	$(BIN)/atrlib run reproduce --jobs $(JOBS) $(addprefix --without ,$(WITHOUT))
 
 figures: $(READY)
-	$(BIN)/atrlib run figures
+	$(BIN)/atrlib run figures --jobs $(JOBS)
 	cp $(SHOWN:%=results/figures/%.png) docs/
 
 # `make verify RUNS=soc` checks some sets or groups only.
 verify: $(READY)
-	$(BIN)/atrlib verify $(RUNS)
+	$(BIN)/atrlib verify $(RUNS) --jobs $(JOBS)
 
 # `make bench PARTS=solver` runs some parts only; benchmarks/__main__.py lists them.
 bench: $(READY)

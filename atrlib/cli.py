@@ -53,7 +53,7 @@ def run(arguments: Arguments) -> int:
     # papermill's event loop unwinds noisily. Every write is atomic, and the kernel follows us out.
     before = signal.signal(signal.SIGINT, lambda *_: os._exit(_interrupted()))
     try:
-        results = runner.run_jobs(chosen)
+        results = runner.run_jobs(chosen, arguments.jobs)
     finally:
         signal.signal(signal.SIGINT, before)
     print()
@@ -99,7 +99,7 @@ def verify(arguments: Arguments) -> int:
     """Rerun published runs with an empty cache, and report every prediction that changed."""
     from atrlib.runs import jobs, publishing
 
-    found = publishing.verify(jobs.without_groups(arguments.names))
+    found = publishing.verify(jobs.without_groups(arguments.names), arguments.jobs)
     for name, changes in found.items():
         print(
             f"{name}: {f'{len(changes)} CHANGED' if changes else 'reproduced'}",
@@ -217,11 +217,14 @@ def _parser() -> argparse.ArgumentParser:
     option("-p", "--parameter", metavar=("KEY", "VALUE"), help="set a parameter", **pair)
     option("-g", "--grid", metavar=("KEY", "A,B,..."), help="run once with each value", **pair)
     option("--without", metavar="METHOD", action="append", default=[], help="leave a method out")
+    _add_jobs(option)
     option = add(publish)
     option("names", nargs="*", metavar="NAME", help="a set, a notebook's path or a run's folder")
     option("--name", default="", help="what to call the runs; by default, as their experiment")
     option("--notebook", default="", help="the notebook or script that makes them")
-    add(verify)("names", nargs="*", metavar="NAME")
+    option = add(verify)
+    option("names", nargs="*", metavar="NAME")
+    _add_jobs(option)
     option = add(compare)
     option("first", help="a run's folder")
     option("second")
@@ -235,6 +238,11 @@ def _parser() -> argparse.ArgumentParser:
     _add_loading(option)
     add(init)("folder")
     return parser
+
+
+def _add_jobs(option: Callable) -> None:
+    about = "run this many jobs at once, which is quicker but needs more memory"
+    option("-j", "--jobs", type=int, default=1, metavar="N", help=about)
 
 
 def _add_loading(option: Callable) -> None:

@@ -128,6 +128,6 @@ def test_a_published_run_is_reproduced_from_the_real_data(real, monkeypatch):
 
 def test_verify_takes_a_group_of_groups(published, monkeypatch):
     started = []
-    monkeypatch.setattr(publishing, "run_jobs", lambda chosen: started.extend(chosen) or [])
+    monkeypatch.setattr(publishing, "run_jobs", lambda chosen, _: started.extend(chosen) or [])
     assert cli.main(["verify", "reproduce"]) == 0
     assert [job.name for job in started] == [job.name for job in jobs.find_jobs(["reproduce"])]

@@ -22,6 +22,30 @@ left_open.write(json.dumps(seen))
     assert first[:3] == second[:3] == ["as written", False, "yes"] and first[3] != second[3]
 
 
+def test_jobs_at_once_overlap_share_the_cores_and_keep_their_own_output(bench, capsys, monkeypatch):
+    monkeypatch.setenv("ATRLIB_WORKERS", "6")
+    cell = """
+import os, pathlib, time
+pathlib.Path(f"started-{k}").touch()
+print("job", k, "has", os.environ["ATRLIB_WORKERS"])
+for _ in range(1200):  # Each waits for the other.
+    if os.path.exists(f"started-{1 - k}"):
+        break
+    time.sleep(0.1)
+else:
+    raise TimeoutError
+print("job", k, "is", os.environ["ATRLIB_JOB"].partition('"k": ')[2][0])
+"""
+    name = write_notebook(bench / "pair.ipynb", "k = 0", cell)
+    (bench / "bad.py").write_text("print('said first'); raise SystemExit(3)")
+    chosen = [*jobs.find_jobs([name], grid={"k": [0, 1]}), *jobs.find_jobs(["bad.py"])]
+    results = runner.run_jobs(chosen, at_once=2)
+    assert [result.status for result in results] == ["done", "done", "failed"]
+    printed = capsys.readouterr().out
+    assert all(f"job {k} has 3\njob {k} is {k}\n" in printed for k in (0, 1))
+    assert "From bad:\nsaid first" in printed
+
+
 def test_a_kernel_that_dies_fails_its_job_alone(bench):
     name = write_notebook(bench / "dies.ipynb", "k = 0", "import os\nif k: os._exit(9)")
     results = runner.run_jobs(jobs.find_jobs([name], grid={"k": [1, 0]}))
@@ -49,5 +73,5 @@ def test_the_time_left_follows_this_batch(before, spent, minutes):
         else runner.Result(None, [], "done", "", one)
         for one in spent
     ]
-    text = runner.time_left(forecasts, results)
+    text = runner.time_left(forecasts, dict(enumerate(results)))
     assert text == (f" (about {minutes} min left)" if minutes else "")

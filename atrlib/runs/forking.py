@@ -40,7 +40,7 @@ class ForkingManager(AsyncKernelManager):
 
 class _Provisioner(LocalProvisioner):
     async def launch_kernel(self, cmd: list[str], **options: Any) -> Any:
-        kernel: Any = _Kernel(cmd[cmd.index("-f") :], options["env"])
+        kernel: Any = _Kernel(cmd[cmd.index("-f") :], options["env"], options["cwd"])
         kernel.start()
         self.process = kernel
         return self.connection_info
@@ -51,9 +51,9 @@ class _Kernel(ForkServerProcess):
 
     stdin = stdout = stderr = None
 
-    def __init__(self, arguments: list[str], environment: dict[str, str]):
+    def __init__(self, arguments: list[str], environment: dict[str, str], folder: str):
         super().__init__()
-        self.arguments, self.environment = arguments, environment
+        self.arguments, self.environment, self.folder = arguments, environment, folder
 
     def poll(self) -> int | None:
         return self.exitcode
@@ -72,6 +72,7 @@ class _Kernel(ForkServerProcess):
 
         # Undo all that would tell this process from a new one.
         os.setsid()
+        os.chdir(self.folder)
         os.environ.clear()
         os.environ.update(self.environment)
         sys.path[:] = ["", *_SERVER_PATH]

@@ -103,7 +103,7 @@ def publish_jobs(jobs: Sequence[Job]) -> list[str]:
     return list(entries)
 
 
-def verify(names: Sequence[str] = ()) -> dict[str, list[str]]:
+def verify(names: Sequence[str] = (), at_once: int = 1) -> dict[str, list[str]]:
     """Rerun published jobs with an empty cache; map each to what changed, if anything did."""
     jobs = [
         Job(name, entry["notebook"], entry["parameters"], folder=entry.get("folder", "."))
@@ -111,7 +111,7 @@ def verify(names: Sequence[str] = ()) -> dict[str, list[str]]:
     ]
     found = {}
     with TemporaryDirectory() as fresh, workbench.environment({workbench.VERIFYING: fresh}):
-        for job, folders, _, error, _ in run_jobs(jobs):
+        for job, folders, _, error, _ in run_jobs(jobs, at_once):
             again = [atrlib.open_run(folder) for folder in folders]
             before = published(job.name)
             changes = (change for old in before for change in _changes(old, again))

@@ -1,21 +1,21 @@
-"""Run jobs through papermill, one after another. Only `record` decides what is reused."""
+"""Run a batch of jobs. Only `record` decides what is reused."""
 
+import io
 import json
-import logging
 import re
 import shutil
-import subprocess
 import sys
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from multiprocessing.pool import ThreadPool
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 from urllib.parse import quote
 
-from atrlib import identity, workbench
-from atrlib.runs import parameters, receipts
+from atrlib import identity, parallel, workbench
+from atrlib.runs import executing, parameters, receipts
 from atrlib.runs.jobs import Job
 
 
@@ -32,37 +32,59 @@ class Forecast(NamedTuple):
     ran_before: bool = False  # Here, and with these parameters.
 
 
-def run_jobs(jobs: Sequence[Job]) -> list[Result]:
-    """Check every job first; then run each, carrying on past failures."""
-    launching = _start_launcher()
+def run_jobs(jobs: Sequence[Job], at_once: int = 1) -> list[Result]:
+    """Check every job first; then run them, carrying on past failures.
+
+    Jobs that run `at_once` share the cores, and each one's output is shown when it ends.
+    """
+    if at_once < 1:
+        raise ValueError(f"The number of jobs at once must be at least 1, not {at_once}.")
+    at_once = max(min(at_once, len(jobs)), 1)
+    threads = str(max(parallel.resources().workers // at_once, 1))
+    shares = {"ATRLIB_WORKERS": threads, "OMP_NUM_THREADS": threads} if at_once > 1 else {}
+    launcher = executing.Launcher(shares)
     for job in jobs:
         parameters.check_values(job.resolved())
     index = published_index()
     forecasts = [_forecast(job, index) for job in jobs]
-    results: list[Result] = []
-    for number, job in enumerate(jobs, 1):
-        print(f"[{number}/{len(jobs)}] {job.name}{time_left(forecasts, results)}", flush=True)
+    results: dict[int, Result] = {}
+
+    def attempt(number: int) -> None:
+        job, held = jobs[number], io.StringIO() if at_once > 1 else None
+        _say(f"[{number + 1}/{len(jobs)}] {job.name}{time_left(forecasts, results, at_once)}")
         try:
-            results.append(_run(job, launching))
+            results[number] = _run(job, launcher, held)
         except Exception as error:  # One job's failure, of any kind, must not end the batch.
-            results.append(Result(job, [], "failed", _reason(error)))
-            print(f"{job.name} failed: {results[-1].error}", file=sys.stderr, flush=True)
-    return results
+            results[number] = Result(job, [], "failed", _reason(error))
+        if held and held.getvalue():
+            _say(f"From {job.name}:\n{held.getvalue()}")
+        if results[number].error:
+            print(f"{job.name} failed: {results[number].error}", file=sys.stderr, flush=True)
+
+    with ThreadPool(at_once) as pool:  # Unlike an executor, it does not delay an interruption.
+        pool.map(attempt, range(len(jobs)), chunksize=1)
+    return [results[number] for number in range(len(jobs))]
 
 
-def time_left(forecasts: Sequence[Forecast], results: Sequence[Result]) -> str:
+def time_left(
+    forecasts: Sequence[Forecast], results: Mapping[int, Result], at_once: int = 1
+) -> str:
     """What the other jobs took before, scaled by how those that did real work have compared."""
     known = [forecast.seconds for forecast in forecasts if forecast.seconds] or [1.0]
-    usual = [forecast.seconds or median(known) for forecast in forecasts]
-    worked = [n for n, result in enumerate(results) if result.status == "done"]
+    usual, results = [forecast.seconds or median(known) for forecast in forecasts], dict(results)
+    worked = [n for n, result in results.items() if result.status == "done"]
     if not worked:
         return ""
-    waiting = list(range(len(results), len(forecasts)))
-    if any(result.status == "up to date" for result in results):  # Then the code is unchanged.
+    waiting = [n for n in range(len(forecasts)) if n not in results]
+    if any(result.status == "up to date" for result in results.values()):  # The code is unchanged.
         waiting = [n for n in waiting if not forecasts[n].ran_before]
     pace = sum(results[n].seconds for n in worked) / sum(usual[n] for n in worked)
-    minutes = pace * sum(usual[n] for n in waiting) / 60
+    minutes = pace * sum(usual[n] for n in waiting) / at_once / 60
     return f" (about {minutes:.0f} min left)" if minutes >= 1 else ""
+
+
+def _say(text: str) -> None:
+    print(f"{text}\n", end="", flush=True)  # In one piece, or two jobs' lines could mingle.
 
 
 def _forecast(job: Job, index: dict[str, dict[str, Any]]) -> Forecast:
@@ -83,22 +105,7 @@ def last_receipt(job: Job) -> dict[str, Any]:
         return {}
 
 
-def _start_launcher() -> dict[str, Any]:
-    """papermill's options for starting kernels quickly."""
-    # jsonschema would spend two seconds building a parser for a format that notebooks never use.
-    sys.modules.setdefault("rfc3987_syntax", None)  # type: ignore[arg-type]
-    if sys.platform != "linux":
-        return {}
-    from atrlib.runs import forking
-
-    try:
-        forking.start_server()
-    except OSError:  # Its socket's path is too long for this temporary folder.
-        return {}
-    return {"kernel_manager_class": forking.ForkingManager}
-
-
-def _run(job: Job, launching: dict[str, Any]) -> Result:
+def _run(job: Job, launcher: executing.Launcher, output: io.StringIO | None) -> Result:
     started, resolved = time.perf_counter(), job.resolved()
     given = {name: resolved[name] for name in job.parameters}
     results = workbench.results_folder(resolved.get("results")).resolve()
@@ -107,11 +114,13 @@ def _run(job: Job, launching: dict[str, Any]) -> Result:
         executed, receipt = Path(scratch, "notebook.ipynb"), Path(scratch, "receipt")
         receipt.touch()
         described = json.dumps({"notebook": job.notebook, "parameters": given})
-        with workbench.environment({receipts.RECEIPT: str(receipt), receipts.JOB: described}):
-            if job.file.suffix == ".py":
-                subprocess.run([sys.executable, job.file], cwd=job.working_folder, check=True)
-            else:
-                _execute(job, given, executed, launching)
+        variables = {receipts.RECEIPT: str(receipt), receipts.JOB: described}
+        try:
+            launcher.execute(job, given, executed, variables, output)
+        except Exception:
+            if executed.exists():
+                _copy(executed, _private_file(job, "failed", ".ipynb"))
+            raise
         runs = receipts.read(receipt)
         if runs and executed.exists() and not (runs[-1] / executed.name).exists():
             _copy(executed, runs[-1] / executed.name)
@@ -124,34 +133,6 @@ def _run(job: Job, launching: dict[str, Any]) -> Result:
         with workbench.written_aside(_private_file(job, "receipts", ".json")) as draft:
             draft.write_text(json.dumps(kept), encoding="utf-8")
     return Result(job, runs, "up to date" if reused else "done", seconds=seconds)
-
-
-def _execute(job: Job, given: dict[str, Any], executed: Path, launching: dict[str, Any]) -> None:
-    import papermill
-
-    logging.getLogger("papermill").setLevel(logging.ERROR)
-    try:
-        papermill.execute_notebook(
-            _unformatted(job.file),
-            _unformatted(executed),
-            given,
-            cwd=job.working_folder,
-            progress_bar=False,
-            request_save_on_cell_execute=False,
-            log_output=True,
-            stdout_file=sys.stdout,
-            stderr_file=sys.stderr,
-            extra_arguments=["--log-level=ERROR", "--HistoryManager.enabled=False"],
-            **launching,
-        )
-    except papermill.PapermillExecutionError:
-        _copy(executed, _private_file(job, "failed", ".ipynb"))
-        raise
-
-
-def _unformatted(path: Path) -> str:
-    """papermill fills in any {name} in a path."""
-    return str(path).replace("{", "{{").replace("}", "}}")
 
 
 def _private_file(job: Job, kind: str, suffix: str) -> Path:
