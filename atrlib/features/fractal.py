@@ -47,7 +47,7 @@ def fractal_encode(image: np.ndarray, blocks: int = 32) -> FractalCode:
     domains, domain_means = _centred(shrunk.ravel()[_domain_pixels(blocks, side)])
     best = np.zeros(len(ranges), np.int64)
     if side > 1:  # A single pixel is all brightness, so any domain serves.
-        _search(ranges, domains, best)
+        best = (_search_2_by_2 if side == 2 else _search)(ranges, domains)
     chosen = domains[best]
     slopes = np.einsum("ij,ij->i", ranges, chosen) / np.einsum("ij,ij->i", chosen, chosen).clip(
         1e-30
@@ -116,9 +116,9 @@ def _domain_pixels(blocks: int, side: int) -> np.ndarray:
 
 
 @jit
-def _search(ranges: np.ndarray, domains: np.ndarray, best: np.ndarray) -> None:
-    """Write the index of each range block's best domain. Both have zero means and 4n pixels."""
-    best_gain = np.full(len(ranges), -1, np.int32)
+def _search(ranges: np.ndarray, domains: np.ndarray) -> np.ndarray:
+    """The index of each range block's best domain. Both have zero means and 4n pixels."""
+    best, best_gain = np.zeros(len(ranges), np.int64), np.full(len(ranges), -1, np.int32)
     limit = np.float32(MAX_CONTRAST)
     for start in range(0, len(domains), CHUNK):
         columns = domains[start : start + CHUNK].T.copy()
@@ -147,6 +147,37 @@ def _search(ranges: np.ndarray, domains: np.ndarray, best: np.ndarray) -> None:
                 for d in range(count):
                     first = np.int32(min(first, np.int32(d if gains[d] == top else count)))
                 best_gain[r], best[r] = top, start + first
+    return best
+
+
+@jit
+def _search_2_by_2(ranges: np.ndarray, domains: np.ndarray) -> np.ndarray:
+    """`_search` in an eighth of the steps: first the best block, and then its best isometry."""
+    best = ISOMETRIES * _search(_upright(ranges), _upright(domains[::ISOMETRIES]))
+    for r in range(len(ranges)):
+        first, largest = best[r], 0.0
+        for d in range(first, first + ISOMETRIES):
+            product = 0.0
+            for p in range(4):
+                product += ranges[r, p] * domains[d, p]
+            if abs(product) > largest:
+                best[r], largest = d, abs(product)
+    return best
+
+
+@jit
+def _upright(blocks: np.ndarray) -> np.ndarray:
+    """2 x 2 blocks in a form whose inner product is the largest under any isometry and sign.
+
+    Those can only negate a block's three Haar details, and swap the first two.
+    """
+    found = np.zeros(blocks.shape, np.float32)
+    for i in range(len(blocks)):
+        a, b, c, d = blocks[i, 0], blocks[i, 1], blocks[i, 2], blocks[i, 3]
+        across, down = abs(a - b + c - d) / 2, abs(a + b - c - d) / 2
+        found[i, 0], found[i, 1] = max(across, down), min(across, down)
+        found[i, 2] = abs(a - b - c + d) / 2
+    return found
 
 
 @jit
