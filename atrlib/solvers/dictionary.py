@@ -12,7 +12,7 @@ from atrlib.solvers import active_set, scan
 
 BLOCK = 256  # Signals that share one reading of the dictionary.
 # Early residuals are poor guides and deserve few atoms; the last must list all that lie near lambda.
-FIRST_POOL, POOL_GROWTH, USUAL_POOL = 64, 4, 1024
+FIRST_POOL, POOL_GROWTH, USUAL_POOL = 64, 2, 512
 # A pool goes stale as the residual moves, so only so many atoms are added before the next scan.
 PATIENCE = 64
 FEW_ATOMS = 512  # So few are quicker to price directly than to scan.

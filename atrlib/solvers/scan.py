@@ -14,7 +14,7 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
-from atrlib.compiled import jit
+from atrlib.compiled import aligned_zeros, jit
 
 TILE = 32  # Atoms and...
 GROUP = 4  # ...vectors whose correlations stay in registers together.
@@ -40,9 +40,8 @@ def pack(atoms: np.ndarray, largest_norm: float) -> Tiles:
     largest_entry = max(float(atoms.max()), -float(atoms.min()))
     # Equal norms for atoms and vectors share the 16 bits with the least total error.
     scale = min(LARGEST**0.5 / largest_norm, (OFFSET - 1) / largest_entry) if largest_norm else 1.0
-    data = np.full(
-        (ceil(count / TILE), ceil(dimensions / QUAD), TILE, QUAD), OFFSET, dtype=np.uint8
-    )
+    data = aligned_zeros((ceil(count / TILE), ceil(dimensions / QUAD), TILE, QUAD), np.uint8)
+    data[-1] = OFFSET  # The last tile may not be full.
     norm, error = _round_atoms(atoms, scale, data)
     return Tiles(data, count, scale, max(norm, 1.0), error)
 
