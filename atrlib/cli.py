@@ -5,7 +5,8 @@ import os
 import signal
 import sys
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -50,12 +51,8 @@ def run(arguments: Arguments) -> int:
 
     grid = {name: specs.split_list(values) for name, values in arguments.grid}
     chosen = jobs.find_jobs(arguments.names, dict(arguments.parameter), grid, arguments.without)
-    # papermill's event loop unwinds noisily. Every write is atomic, and the kernel follows us out.
-    before = signal.signal(signal.SIGINT, lambda *_: os._exit(_interrupted()))
-    try:
+    with _leaving_at_once():
         results = runner.run_jobs(chosen, arguments.jobs)
-    finally:
-        signal.signal(signal.SIGINT, before)
     print()
     for result in results:
         where = result.error or " ".join(map(_shown, result.runs[-1:]))
@@ -99,7 +96,8 @@ def verify(arguments: Arguments) -> int:
     """Rerun published runs with an empty cache, and report every prediction that changed."""
     from atrlib.runs import jobs, publishing
 
-    found = publishing.verify(jobs.without_groups(arguments.names), arguments.jobs)
+    with _leaving_at_once():
+        found = publishing.verify(jobs.without_groups(arguments.names), arguments.jobs)
     for name, changes in found.items():
         print(
             f"{name}: {f'{len(changes)} CHANGED' if changes else 'reproduced'}",
@@ -183,6 +181,16 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 2
     except KeyboardInterrupt:
         return _interrupted()
+
+
+@contextmanager
+def _leaving_at_once() -> Iterator[None]:
+    """On Ctrl-C, Python would wait for the kernels. They follow us out, and writes are atomic."""
+    before = signal.signal(signal.SIGINT, lambda *_: os._exit(_interrupted()))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, before)
 
 
 def _interrupted() -> int:

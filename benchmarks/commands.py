@@ -12,6 +12,7 @@ from benchmarks.timing import ATRLIB, command
 PYTHON = [sys.executable, "-c"]
 FIRST_CALL = "import atrlib; atrlib.sparse_code([[1.0, 2]], [[1.0, 0], [0, 1]])"
 FURTHER_JOBS = 4
+AS_MAKE_DOES = "--jobs", "2"
 
 
 def run(*arguments, results):
@@ -50,7 +51,7 @@ def command_times(scale):
         yield command("the main job with no data", no_data, ATRLIB_DATA=scratch)
         hidden = shutil.ignore_patterns(".*", "figures")
         shutil.copytree(workbench.results_folder(), f"{scratch}/published", ignore=hidden)
-        yield command("make figures", run("figures", results=f"{scratch}/published"))
+        yield command("make figures", run("figures", *AS_MAKE_DOES, results=f"{scratch}/published"))
         yield command("atrlib report", [ATRLIB, "report", "-o", f"{scratch}/report.html"])
 
 
@@ -68,11 +69,11 @@ def audit_times(scale):
 
 def cold_reproduction(scale):
     with TemporaryDirectory() as scratch:
-        yield command("make reproduce", run("reproduce", results=scratch))
-        yield command("the same, with nothing changed", run("reproduce", results=scratch))
+        for name in "make reproduce", "the same, with nothing changed":
+            yield command(name, run("reproduce", *AS_MAKE_DOES, results=scratch))
 
 
 def warm_reproduction(scale):
     """In the workbench's own results. The first row includes any work that is still to do."""
     for name in "make reproduce", "the same, with nothing changed":
-        yield command(name, [ATRLIB, "run", "reproduce"])
+        yield command(name, [ATRLIB, "run", "reproduce", *AS_MAKE_DOES])

@@ -47,11 +47,15 @@ def run_jobs(jobs: Sequence[Job], at_once: int = 1) -> list[Result]:
         parameters.check_values(job.resolved())
     index = published_index()
     forecasts = [_forecast(job, index) for job in jobs]
+    order = list(range(len(jobs)))
+    if at_once > 1:  # The longest first, so that none is left to run alone at the end.
+        order.sort(key=lambda number: -(forecasts[number].seconds or 0))
     results: dict[int, Result] = {}
 
     def attempt(number: int) -> None:
         job, held = jobs[number], io.StringIO() if at_once > 1 else None
-        _say(f"[{number + 1}/{len(jobs)}] {job.name}{time_left(forecasts, results, at_once)}")
+        left = time_left(forecasts, results, at_once)
+        _say(f"[{order.index(number) + 1}/{len(jobs)}] {job.name}{left}")
         try:
             results[number] = _run(job, launcher, held)
         except Exception as error:  # One job's failure, of any kind, must not end the batch.
@@ -62,7 +66,7 @@ def run_jobs(jobs: Sequence[Job], at_once: int = 1) -> list[Result]:
             print(f"{job.name} failed: {results[number].error}", file=sys.stderr, flush=True)
 
     with ThreadPool(at_once) as pool:  # Unlike an executor, it does not delay an interruption.
-        pool.map(attempt, range(len(jobs)), chunksize=1)
+        pool.map(attempt, order, chunksize=1)
     return [results[number] for number in range(len(jobs))]
 
 
