@@ -179,6 +179,11 @@ class Recogniser(Confident, ClassifierMixin, BaseEstimator):
             raise ValueError(f"{name} must be one of {list(choices)}, not {value!r}.")
 
 
+def is_built_in(estimator: Any) -> bool:
+    """Whether it is one of our methods, and not a user's subclass of one."""
+    return isinstance(estimator, Recogniser) and type(estimator).__module__.startswith("atrlib.")
+
+
 def timed_scores(classifier: Classifier, features: list[np.ndarray]) -> Scored:
     started = time.thread_time()
     # A user's classifier may have `scores` alone.

@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 from atrlib import progress
 from atrlib.classifiers.calibration import Calibration, has_peers
 from atrlib.data.drawing import draw_folds
-from atrlib.estimators.inputs import twin_groups
+from atrlib.estimators.inputs import is_lent, twin_groups
 
 FOLDS = 5
 ENOUGH_HELD_OUT = 250  # Chips, which place a threshold to about 1.4 points.
@@ -75,9 +75,9 @@ class Confident:
         return self.calibration_
 
     def _calibrate_later(self, X: Any, y: ArrayLike) -> None:
-        # A copy, since the caller may change the chips before then.
-        self.calibration_ = None
-        self._training = X.copy() if hasattr(X, "shape") else np.array(X), np.array(y)
+        if not is_lent(X):  # The caller may change the chips before then.
+            X = X.copy() if hasattr(X, "shape") else np.array(X)
+        self.calibration_, self._training = None, (X, np.array(y))
 
     def _refitted(self, X: Any, y: np.ndarray) -> Calibration:
         """Leave out one fold after another, twins together, until enough chips have scores."""

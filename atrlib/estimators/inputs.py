@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import xarray as xr
 
 from atrlib.data.drawing import groups
 from atrlib.features.scaling import SMALLEST_SIDE, valid_area
@@ -31,25 +32,35 @@ def best_labels(scores: np.ndarray, classes: np.ndarray) -> np.ndarray:
     return labels if decided.all() else np.where(decided, labels, np.array(unjudged_label(classes)))
 
 
+def lent(pixels: np.ndarray, order: np.ndarray, facts: dict[str, np.ndarray]) -> xr.DataArray:
+    """Chips in another order at no cost in memory: an array whose items are views of `pixels`."""
+    views = np.fromiter((pixels[index] for index in order), object, len(order))
+    return xr.DataArray(views, {name: ("chip", values) for name, values in facts.items()}, "chip")
+
+
+def is_lent(X: Any) -> bool:
+    return getattr(X, "dims", ()) == ("chip",) and X.dtype == object
+
+
 def checked_chips(X: Any, trim: bool = True) -> list[Chip]:
-    pixels = _images(X)
+    pixels, chips = _images(X), []
+    like = pixels[0][None] if is_lent(X) else pixels
     if (
-        pixels.ndim not in (3, 4)
-        or min(pixels.shape[-2:]) < SMALLEST_SIDE
-        or pixels.dtype.kind not in "biufc"
+        like.ndim not in (3, 4)
+        or min(like.shape[-2:]) < SMALLEST_SIDE
+        or like.dtype.kind not in "biufc"
     ):
         raise ValueError(
             "Chips must be a numeric (chips, rows, cols) or (chips, channels, rows, cols) array "
-            f"with sides of at least {SMALLEST_SIDE}, not {pixels.dtype} {pixels.shape}. "
+            f"with sides of at least {SMALLEST_SIDE}, not {like.dtype} {like.shape}. "
             "For one chip, pass chips[[i]]."
         )
-    pixels = pixels.astype(np.complex64 if pixels.dtype.kind == "c" else np.float32, copy=False)
-    for index, chip in enumerate(pixels):
+    for index, angle in enumerate(np.broadcast_to(_slant_depression(X), len(pixels)).tolist()):
+        chip = np.asarray(pixels[index], np.complex64 if like.dtype.kind == "c" else np.float32)
         if not np.isfinite(chip).all():
             raise ValueError(f"Chip {index} has NaN or infinite pixels.")
-    angles = np.broadcast_to(_slant_depression(X), len(pixels)).tolist()
-    trimmed = [chip[valid_area(chip)] if trim else chip for chip in pixels]
-    return list(zip(trimmed, angles, strict=True))
+        chips.append((chip[valid_area(chip)] if trim else chip, angle))
+    return chips
 
 
 def twin_groups(X: Any) -> np.ndarray:
@@ -58,7 +69,7 @@ def twin_groups(X: Any) -> np.ndarray:
         return pd.factorize(X.twin.values)[0]
     if hasattr(X, "coords") and X.ndim > 2:
         return groups(X)
-    pixels = _images(X)
+    pixels = np.stack(X.values) if is_lent(X) else _images(X)
     return twins(pixels) if pixels.ndim in (3, 4) else np.arange(np.shape(X)[0])
 
 

@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 from atrlib import workbench
 from atrlib.classifiers.base import Classifier
 from atrlib.classifiers.calibration import Calibration
-from atrlib.estimators.base import Recogniser
+from atrlib.estimators.base import Recogniser, is_built_in
 
 FORMAT_VERSION = 2
 CODE_SETTINGS = ("features", "module")  # These hold a user's code, which is never saved.
@@ -32,7 +32,7 @@ def save_model(model: Recogniser, file: workbench.PathLike) -> None:
 
     >>> atrlib.save_model(atrlib.method().fit(train, train.label), "model.npz")
     """
-    if not isinstance(model, Recogniser) or not type(model).__module__.startswith("atrlib."):
+    if not is_built_in(model):
         raise ValueError(f"Only built-in methods can be saved, not {type(model).__name__}.")
     check_is_fitted(model)
     settings = model.get_params(deep=False)

@@ -69,12 +69,13 @@ def evaluate(
                     same if chips is same.chips else Blinded(chips, seed)
                     for chips, same in zip(changed, whole, strict=True)
                 )
+                keep = fit_on is whole[0] and repeats * len(conditions) > 1
                 for row, contestant in enumerate(contestants):
                     if chosen.changes in ("train", "split") and is_frozen(contestant.estimator):
                         continue
                     with progress.task(f"{contestant.name}, {chosen.name}"):
                         outcome = contestant.run(
-                            fit_on, judged, (seed, repeat), fit_on is whole[0], confidence, cache
+                            fit_on, judged, (seed, repeat), keep, confidence, cache
                         )
                     outcome["training_chips"] = np.array(len(fit_on.chips))
                     result.add((row, column, repeat), judged.chips.position.values, outcome)

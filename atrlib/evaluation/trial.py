@@ -15,6 +15,8 @@ from atrlib import identity, parallel
 from atrlib.cache import Cache
 from atrlib.data.chips import coordinate
 from atrlib.data.drawing import groups
+from atrlib.estimators.base import is_built_in
+from atrlib.estimators.inputs import lent
 from atrlib.evaluation import adapter
 from atrlib.evaluation.adapter import Outcome
 
@@ -58,9 +60,11 @@ class Blinded:
         return {name: values.copy() for name, values in facts.items()}
 
     def for_estimator(self, estimator: Any, training: bool = False) -> Any:
-        """A fresh copy, so that one estimator cannot spoil the chips for the next."""
-        pixels = np.asarray(self.chips)[self.order]
-        return adapter.inputs(estimator, pixels, self.facts(estimator, training))
+        """A user's estimator gets a fresh copy, so that it cannot spoil the chips for the next."""
+        pixels, facts = np.asarray(self.chips), self.facts(estimator, training)
+        if is_built_in(estimator):
+            return lent(pixels, self.order, facts)
+        return adapter.inputs(estimator, pixels[self.order], facts)
 
 
 @dataclass(eq=False)
