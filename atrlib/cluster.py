@@ -27,7 +27,7 @@ def connect(scheduler: str) -> Iterator[Any]:
         except TimeoutError as error:
             raise ConnectionError(f"The dask scheduler at {scheduler} has no workers.") from error
         try:
-            client.run(_on_worker, identity.environment(), len, [])
+            client.run(on_worker, identity.environment(), len, [])
         except (ImportError, AttributeError) as error:
             raise RuntimeError(f"A dask worker lacks this version of atrlib: {error}") from error
         yield client
@@ -38,7 +38,7 @@ def map_blocks(client: Any, function: Callable[[Any], Result], blocks: list) -> 
     # scheduler can rebuild them if the workers that hold them die.
     shared = client.submit(_unwrap, _Sealed(function), pure=False)
     futures = [
-        client.submit(_on_worker, identity.environment(), shared, block, pure=False)
+        client.submit(on_worker, identity.environment(), shared, block, pure=False)
         for block in blocks
     ]
     try:
@@ -59,12 +59,12 @@ def _unwrap(sealed: _Sealed) -> Callable[[Any], Any]:
     return sealed.function
 
 
-def _on_worker(expected: dict[str, str], function: Callable[[Any], Result], block: Any) -> Result:
+def on_worker(expected: dict[str, str], function: Callable[[Any], Result], block: Any) -> Result:
     if differing := [
         name for name in expected if identity.environment().get(name) != expected[name]
     ]:
         raise RuntimeError(
-            f"A dask worker differs from this machine in: {', '.join(differing)}. "
-            "Install the same atrlib and constraints on every worker, and restart it."
+            f"A worker differs from this process in: {', '.join(differing)}. "
+            "Install the same atrlib and constraints everywhere, and restart both."
         )
     return function(block)

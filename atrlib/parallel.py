@@ -1,4 +1,4 @@
-"""The one place where work is split: over blocks, on threads or on a dask cluster."""
+"""The one place where work is split: over blocks, on threads, processes or a dask cluster."""
 
 import math
 import os
@@ -15,9 +15,10 @@ import joblib
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
-from atrlib import cluster
+from atrlib import cluster, identity
 
 Result = TypeVar("Result")
+WORTH_PROCESSES = 5000  # Items, whose work repays the seconds that new processes take to start.
 
 
 def _default_workers() -> int:
@@ -45,7 +46,7 @@ def computing(scheduler: str | None = None, **changes: Any) -> Iterator[None]:
     """Say where and how the work inside a `with` block runs. Nothing here changes a prediction.
 
     scheduler: a dask scheduler's address; by default, this machine.
-    workers: threads; by default $ATRLIB_WORKERS, or one for each core.
+    workers: threads or processes; by default $ATRLIB_WORKERS, or one for each core.
     block_size: chips in one piece of work.
     progress: False hides the line that long work shows.
 
@@ -72,7 +73,7 @@ def map_blocks(
     """
     chosen = resources()
     size = max(1, min(block_size or chosen.block_size, math.ceil(len(items) / chosen.workers)))
-    blocks = [items[start : start + size] for start in range(0, len(items), size)]
+    blocks = _blocks(items, size)
     if getattr(_thread, "is_worker", False):
         yield from map(function, blocks)
     elif chosen.client is not None and not local:
@@ -89,10 +90,30 @@ def map_blocks(
                 pool.shutdown(cancel_futures=True)
 
 
-def _as_worker(function: Callable[[Any], Result], block: Any) -> Result:
-    _become_worker()
+def map_small_steps(function: Callable[[Any], Result], items: Any) -> Iterator[Result]:
+    """`map_blocks` for work in steps so short that threads would only queue for Python's lock."""
+    chosen = resources()
+    if chosen.client is not None or getattr(_thread, "is_worker", False):
+        return map_blocks(function, items)
+    work, blocks = partial(_serially, function), _blocks(items, chosen.block_size)
+    if len(items) < WORTH_PROCESSES:
+        return map(work, blocks)
+    tasks = (joblib.delayed(cluster.on_worker)(identity.environment(), work, b) for b in blocks)
+    return joblib.Parallel(chosen.workers, return_as="generator", max_nbytes=None)(tasks)
+
+
+def _blocks(items: Any, size: int) -> list[Any]:
+    return [items[start : start + size] for start in range(0, len(items), size)]
+
+
+def _serially(function: Callable[[Any], Result], block: Any) -> Result:
     with _serial_libraries():
         return function(block)
+
+
+def _as_worker(function: Callable[[Any], Result], block: Any) -> Result:
+    _become_worker()
+    return _serially(function, block)
 
 
 def _become_worker() -> None:

@@ -185,7 +185,9 @@ class MultiviewRidge(ridge.MirroredKernelRidge):
 
     def _unit_views(self, rows: np.ndarray) -> tuple[list[np.ndarray], list[np.ndarray]]:
         kept, negated = [], []
-        views = np.split((rows - self.mean) * self.scale, self.ends[:-1], axis=1)
+        rows = rows - self.mean
+        rows *= self.scale
+        views = np.split(rows, self.ends[:-1], axis=1)
         for view, is_outline in zip(views, self.is_outline, strict=True):
             # With a constant beside it, a unit vector still tells how far from the mean it lay.
             view = ridge.unit_rows(

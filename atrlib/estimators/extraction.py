@@ -20,6 +20,8 @@ Extracted = tuple[np.ndarray, np.ndarray]  # A chip's features, and the seconds 
 class Extractor:
     """One chip to its features, in two timed stages. Subclasses are dataclasses of settings."""
 
+    small_steps = False  # Whether it works in many short calls, which threads cannot share.
+
     def read(self, chip: np.ndarray) -> np.ndarray:
         """What `prepare` gets of a chip that may have bands and phase: by default, one image."""
         return magnitudes(chip)
@@ -68,8 +70,9 @@ def extract(extractor: Extractor, chips: list[Chip]) -> list[Extracted]:
 
 def _extract_all(extractor: Extractor, chips: list[Chip]) -> list[Extracted]:
     extracted: list[Extracted] = []
+    split = parallel.map_small_steps if extractor.small_steps else parallel.map_blocks
     with progress.task("features", len(chips)) as task:
-        for block in parallel.map_blocks(partial(_extract_block, extractor), chips):
+        for block in split(partial(_extract_block, extractor), chips):
             extracted += block
             task.done = len(extracted)
     return extracted

@@ -38,6 +38,8 @@ LARGEST_SCENE = 128  # Pixels a side.
 
 @dataclass(frozen=True)
 class Views(Extractor):
+    small_steps = True
+
     bands: int
     zoom: float  # Chip pixels to one of the outline's window.
     depression: float  # Of the training chips. Other chips are changed to look as if from there.

@@ -20,6 +20,8 @@ PATCH = 8  # Pixels blanked at a time, to see which counted.
 
 @dataclass(frozen=True)
 class Outlines(Extractor):
+    small_steps = True
+
     shadow: float
     despike: bool
     zoom: float
@@ -39,6 +41,7 @@ class Outlines(Extractor):
         return features if features[0].any() else np.empty(0)
 
 
+@dataclass(eq=False, repr=False)
 class OutlineKernel(Recogniser):
     """Edge directions of the target and its shadow, with virtual training chips.
 
@@ -51,17 +54,11 @@ class OutlineKernel(Recogniser):
     """
 
     name = "outline-kernel"
-
-    def __init__(
-        self,
-        shadow: float = 0.25,
-        virtual: bool = True,
-        mirror: bool = True,
-        despike: bool = True,
-        project: bool = True,
-    ) -> None:
-        self.shadow, self.virtual, self.mirror = shadow, virtual, mirror
-        self.despike, self.project = despike, project
+    shadow: float = 0.25
+    virtual: bool = True
+    mirror: bool = True
+    despike: bool = True
+    project: bool = True
 
     def check_settings(self) -> None:
         self._require("shadow", 0)

@@ -35,6 +35,9 @@ def outline_copies(
         dark = _moved(dark, np.diag([1, reach[0] / reach[1]]), np.zeros(2))
     presence = np.interp(depth, SHADOW_DEPTHS, (0, 1))
     found = [_features(bright, dark, presence)]
+    if not kinds:
+        return np.array(found)
+    clutter, middle = _clutter(window), _centroid(bright)
     # Seeded by the window, a chip gets the same copies wherever it stands in the set.
     rng = np.random.default_rng(int(window.sum(dtype=float) * 4))
     for index, choice in enumerate(kinds):
@@ -46,9 +49,9 @@ def outline_copies(
                 if kind == "hidden"
                 else ~_on_target(bright, rng.uniform(0.15, 0.4), 3)
             )
-            copy = grey_levels(np.where(lost, _clutter(window), window)) / WHITE
+            copy = grey_levels(np.where(lost, clutter, window)) / WHITE
             seen = outlines.bright_silhouette(copy)
-            shift = _centroid(seen) - _centroid(bright)
+            shift = _centroid(seen) - middle
         degrees = rng.uniform(*TURNS[kind]) * (-1) ** index
         turn = cv2.getRotationMatrix2D((0, 0), degrees, 1)[:, :2]
         moved = _moved(seen, turn, shift), _moved(dark, turn, shift / 2)
@@ -76,14 +79,14 @@ def _bite(bright: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     angle, reach = rng.uniform((0, 8), (2 * np.pi, 30))
     row, col = np.float32(reach * np.sin(angle)), np.float32(reach * np.cos(angle))
     distance = (axis[:, None] - row) ** 2 + (axis - col) ** 2
-    covered = np.sort(distance[_on_target(bright, 0.35, 1)])
+    covered = np.sort(distance[bright >= 0.35 * bright.max()])
     disc = distance < covered[int(rng.uniform(*HIDDEN_SHARES) * len(covered))]
     return disc & _on_target(bright, 0.35, 5 if rng.random() < 0.8 else 15)
 
 
 def _on_target(bright: np.ndarray, level: float, grown: int) -> np.ndarray:
     mask = (bright >= level * bright.max()).astype(np.uint8)
-    return cv2.dilate(mask, np.ones((grown, grown))).astype(bool)
+    return cv2.dilate(mask, np.ones((grown, grown), np.uint8)).astype(bool)
 
 
 def _clutter(window: np.ndarray) -> np.ndarray:

@@ -130,8 +130,7 @@ def _histograms(
     image: np.ndarray, directions: int, cells: int, step: float, power: float
 ) -> np.ndarray:
     pooling = _pooling(len(image), cells, step)
-    across, down = (cv2.Sobel(image, -1, dx, 1 - dx, ksize=1) for dx in (1, 0))
-    planes = _by_direction(*cv2.cartToPolar(across, down), directions)
+    planes = _by_direction(*cv2.cartToPolar(*_gradients(image)), directions)
     histograms = (pooling @ planes @ pooling.T) ** power
     histograms /= np.linalg.norm(histograms) * 2**0.5 + np.float32(1e-30)
     mirrored = histograms[(directions // 2 - np.arange(directions)) % directions, :, ::-1]
@@ -157,6 +156,19 @@ def warped(image: np.ndarray, source: np.ndarray | list) -> np.ndarray:
     return cv2.warpAffine(
         image, matrix, (WINDOW, WINDOW), flags=flags, borderMode=cv2.BORDER_REFLECT
     )
+
+
+@jit
+def _gradients(image: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Central differences across and down, and zero at the edges."""
+    across, down = np.zeros_like(image), np.zeros_like(image)
+    for row in range(len(image)):
+        for col in range(image.shape[1] - 2):
+            across[row, col + 1] = image[row, col + 2] - image[row, col]
+    for row in range(len(image) - 2):
+        for col in range(image.shape[1]):
+            down[row + 1, col] = image[row + 2, col] - image[row, col]
+    return across, down
 
 
 @jit
