@@ -78,7 +78,8 @@ class Dictionary:
 
         # A signal's pool size follows from its own history, so its neighbours cannot change a bit.
         total = len(self.atoms)
-        wanted = np.where(norms > epsilons, FIRST_POOL if total > FEW_ATOMS else total, 0)
+        first = max(FIRST_POOL, total // 1024) if total > FEW_ATOMS else total
+        wanted = np.where(norms > epsilons, first, 0)
         steps_left = np.full(count, STEPS_FOR_EACH_ATOM * most)
         while wanted.any():
             size = wanted[wanted > 0].min()
