@@ -86,6 +86,26 @@ def test_the_order_and_names_of_files_change_no_prediction(toy, rng):
     np.testing.assert_array_equal(plain.score.isel(chip=orders[1]), other.score)
 
 
+@pytest.mark.parametrize(
+    "name", ["multiview-kernel", "mskd-msrc", "fractal-ssm", "corners-control"]
+)
+def test_lent_chips_are_only_read_and_give_the_scores_of_a_direct_fit(toy, name):
+    train, test = (chips.copy() for chips in toy)
+    train.values.flags.writeable = test.values.flags.writeable = False
+    evaluated = atrlib.evaluate(name, train, test, confidence=True)
+    direct = atrlib.method(name).fit(toy[0], toy[0].label).decision_function(toy[1])
+    np.testing.assert_allclose(evaluated.score.squeeze(), direct, atol=1e-3)
+
+
+@pytest.mark.parametrize("method", ["fractal-ssm", KNeighborsClassifier(1, metric="cosine")])
+def test_a_new_split_scores_as_if_its_chips_had_been_given(toy, method):
+    again = atrlib.evaluate(method, *toy, ["random-split(12)"]).squeeze()
+    chips, tested = xr.concat(toy[::-1], "chip"), again.tested.values
+    direct = atrlib.evaluate(method, chips[~tested], chips[tested]).squeeze()
+    assert (~tested).sum() == 12
+    np.testing.assert_array_equal(again.score[tested], direct.score)
+
+
 def test_conditions_change_what_they_say_and_all_methods_see_the_same(toy):
     conditions = ["clean", "rayleigh(9)", "training(2)", "random-split(12)", "aspect-blocks(12)"]
     methods = {"a": "fractal-conjugation", "b": "fractal-conjugation"}

@@ -1,11 +1,14 @@
 """The recommended method on chips: its views, its projection and its accuracy."""
 
+import os
+
 import cv2
 import numpy as np
 import pytest
 from samples import toy_chip
 
 import atrlib
+from atrlib import parallel
 from atrlib.classifiers import ridge
 from atrlib.data.chips import make_chips
 from atrlib.features import outlines, views
@@ -53,6 +56,15 @@ def test_a_class_that_only_the_second_band_shows_is_found(rng):
     assert model.score(test, truth) > 0.9
     with pytest.raises(ValueError, match="fitted on 2 bands, not 1"):
         model.predict(test[:, 0])
+
+
+def test_the_processes_that_large_sets_get_change_no_score(toy, monkeypatch):
+    model = atrlib.method().fit(toy[0], toy[0].label)
+    here = model.decision_function(toy[1])
+    monkeypatch.setattr(parallel, "WORTH_PROCESSES", 0)
+    with atrlib.computing(workers=2, block_size=4):
+        assert os.getpid() not in set(parallel.map_small_steps(lambda _: os.getpid(), range(8)))
+        np.testing.assert_allclose(model.decision_function(toy[1]), here, atol=1e-6)
 
 
 def test_the_order_of_the_training_chips_changes_nothing(rng):

@@ -56,7 +56,8 @@ def checked_chips(X: Any, trim: bool = True) -> list[Chip]:
             "For one chip, pass chips[[i]]."
         )
     for index, angle in enumerate(np.broadcast_to(_slant_depression(X), len(pixels)).tolist()):
-        chip = np.asarray(pixels[index], np.complex64 if like.dtype.kind == "c" else np.float32)
+        chip = pixels[index]
+        chip = chip.astype(np.complex64 if np.iscomplexobj(chip) else np.float32, copy=False)
         if not np.isfinite(chip).all():
             raise ValueError(f"Chip {index} has NaN or infinite pixels.")
         chips.append((chip[valid_area(chip)] if trim else chip, angle))
@@ -67,9 +68,9 @@ def twin_groups(X: Any) -> np.ndarray:
     """Number the chips that must be held out together. Rows of features are each on their own."""
     if "twin" in getattr(X, "coords", {}):
         return pd.factorize(X.twin.values)[0]
-    if hasattr(X, "coords") and X.ndim > 2:
+    if is_lent(X) or (hasattr(X, "coords") and X.ndim > 2):
         return groups(X)
-    pixels = np.stack(X.values) if is_lent(X) else _images(X)
+    pixels = _images(X)
     return twins(pixels) if pixels.ndim in (3, 4) else np.arange(np.shape(X)[0])
 
 

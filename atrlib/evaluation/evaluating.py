@@ -64,7 +64,9 @@ def evaluate(
             whole = Blinded(sets[0], seed), Blinded(sets[1], seed)
             found += flaws.found_in(*whole)
             for repeat, (column, chosen) in product(range(repeats), enumerate(conditions)):
-                changed = chosen.apply(*sets, identity.seeded(seed, chosen.name, repeat, *fold))
+                given = [side.on_loan() for side in whole] if chosen.changes == "split" else sets
+                rng = identity.seeded(seed, chosen.name, repeat, *fold)
+                changed = chosen.apply(given[0], given[1], rng)
                 fit_on, judged = (
                     same if chips is same.chips else Blinded(chips, seed)
                     for chips, same in zip(changed, whole, strict=True)

@@ -16,7 +16,7 @@ from atrlib.cache import Cache
 from atrlib.data.chips import coordinate
 from atrlib.data.drawing import groups
 from atrlib.estimators.base import is_built_in
-from atrlib.estimators.inputs import lent
+from atrlib.estimators.inputs import is_lent, lent
 from atrlib.evaluation import adapter
 from atrlib.evaluation.adapter import Outcome
 
@@ -35,7 +35,8 @@ class Blinded:
     """Chips in an order that their pixels alone decide, with nothing beside them but geometry."""
 
     def __init__(self, chips: xr.DataArray, seed: int) -> None:
-        self.chips, self.digests = chips, pixel_digests(chips)
+        self.chips = chips
+        self.digests = chips.digest.values if is_lent(chips) else pixel_digests(chips)
         # Identical chips are ordered at random, lest their order tell their labels.
         ties = identity.seeded(seed, "ties").random(len(chips))
         self.order = np.lexsort((ties, np.array([identity.digest(seed, d) for d in self.digests])))
@@ -53,6 +54,15 @@ class Blinded:
         numbers = self.chips.twin.values if "twin" in self.chips.coords else groups(self.chips)
         return pd.factorize(numbers[self.order])[0]
 
+    def on_loan(self) -> xr.DataArray:
+        """The chips as views that carry their digests, so that a new split costs nothing."""
+        views = lent(np.asarray(self.chips), np.arange(len(self.chips)), {}).values
+        geometry = self.geometry["geometry"][np.argsort(self.order)]
+        facts = self.chips.isel(dict.fromkeys(self.chips.dims[1:], 0), drop=True)
+        return facts.copy(data=views).assign_coords(
+            digest=("chip", self.digests), geometry=("chip", geometry)
+        )
+
     def facts(self, estimator: Any, training: bool) -> dict[str, np.ndarray]:
         asked = adapter.reads(estimator)
         facts = self.geometry if "geometry" in asked else {}
@@ -64,7 +74,7 @@ class Blinded:
         pixels, facts = np.asarray(self.chips), self.facts(estimator, training)
         if is_built_in(estimator):
             return lent(pixels, self.order, facts)
-        return adapter.inputs(estimator, pixels[self.order], facts)
+        return adapter.inputs(estimator, np.stack([pixels[i] for i in self.order]), facts)
 
 
 @dataclass(eq=False)

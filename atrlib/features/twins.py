@@ -53,7 +53,7 @@ def twins(chips: ArrayLike) -> np.ndarray:
     array([0, 1, 0])
     """
     pixels = np.asarray(chips)
-    if pixels.ndim not in (3, 4) or not np.isfinite(pixels).all():
+    if not pixels.ndim or not all(np.ndim(c) in (2, 3) and np.isfinite(c).all() for c in pixels):
         raise ValueError("twins needs finite pixels over (chip, [channel,] row, col).")
     contents = [_content(chip) for chip in pixels]
     judged = [index for index, image in enumerate(contents) if image.size and np.ptp(image) > 0]
