@@ -1,6 +1,5 @@
 """Each feature extractor and each method, called from Python."""
 
-import time
 from functools import partial
 
 import numpy as np
@@ -68,7 +67,7 @@ def method_times(scale):
 
 
 def against_resnet(scale):
-    """Processor time to fit and to predict, over all threads, on each data set that is present."""
+    """Processor time to fit and to predict, over all threads and workers, on each data set here."""
 
     def scored(name, train, test):
         predicted = atrlib.method(name).fit(train, train.label).predict(test)
@@ -79,7 +78,7 @@ def against_resnet(scale):
             train, test = (thinned(chips, scale) for chips in atrlib.split(atrlib.load(data)))
             _warm_up(RECOMMENDED, train)
             ours, theirs = (
-                timed(scored, name, train, test, clock=time.process_time)
+                timed(scored, name, train, test, clock=_processor_seconds)
                 for name in (RECOMMENDED, "resnet18")
             )
             yield {
@@ -95,9 +94,9 @@ def large_set(scale):
     """The memory includes the chips themselves, and whatever earlier parts left."""
     train, test = (simulated(round(n * scale), 40, seed) for seed, n in enumerate((50_000, 5000)))
     _warm_up(RECOMMENDED, train)
-    model, this = atrlib.method(), [psutil.Process()]
-    fit, _, fitting = with_peak(lambda: model.fit(train, train.label), lambda: this)
-    predict, labels, predicting = with_peak(lambda: model.predict(test), lambda: this)
+    model = atrlib.method()
+    fit, _, fitting = with_peak(lambda: model.fit(train, train.label), _own_processes)
+    predict, labels, predicting = with_peak(lambda: model.predict(test), _own_processes)
     yield {
         "simulated chips in 40 classes": f"{len(train):,} + {len(test):,}",
         "fit, s": fit,
@@ -105,6 +104,14 @@ def large_set(scale):
         "peak GB": max(fitting, predicting),
         "accuracy, %": 100 * float(np.mean(labels == test.label.values)),
     }
+
+
+def _processor_seconds():
+    return sum(sum(process.cpu_times()[:2]) for process in _own_processes())
+
+
+def _own_processes():
+    return [psutil.Process(), *psutil.Process().children()]
 
 
 def _warm_up(name, train):

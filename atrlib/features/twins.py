@@ -33,6 +33,10 @@ class Fingerprint(NamedTuple):
     lags: np.ndarray  # (2, LAGS, LAGS), of unit length: down and to the right, and to the left.
     sides: np.ndarray  # Rows and columns of the frame that the chip fills.
 
+    def of(self, chip: int) -> "Fingerprint":
+        """One of a stack."""
+        return Fingerprint(self.detail[chip], self.lags[chip], self.sides[chip])
+
 
 def twins(chips: ArrayLike) -> np.ndarray:
     """Give each chip a group number, from 0, that it shares with its copies.
@@ -77,16 +81,12 @@ def _content(chip: np.ndarray) -> np.ndarray:
 
 def _join(groups: DisjointSet, images: list[np.ndarray], resized: bool) -> None:
     """Merge the groups of matching chips: at their own scale, or all brought to one size."""
-    blocks = parallel.map_blocks(
-        lambda block: [_fingerprint(image, resized) for image in block], images, local=True
-    )
-    prints = [fingerprint for block in blocks for fingerprint in block]
-    shapes = np.sort([image.shape for image in images])
-    lags = np.array([fingerprint.lags for fingerprint in prints]).reshape(len(prints), -1)
-    for first, others in enumerate(_candidates(prints)):
+    prints, shapes = _fingerprints(images, resized), np.sort([image.shape for image in images])
+    lags = prints.lags.reshape(len(images), -1)
+    for first, others in enumerate(_candidates(prints.lags)):
         if resized:  # Chips of about one size have been compared already.
             others = others[np.abs(np.log(shapes[others] / shapes[first])).max(axis=1) > 0.02]
-        turns = _turns(prints[first])
+        turns = _turns(prints.of(first))
         likeness = lags[others] @ np.array([turn.lags.ravel() for turn in turns]).T
         best = likeness.max(axis=1)
         for rank, index in enumerate(np.argsort(-best)):
@@ -96,8 +96,21 @@ def _join(groups: DisjointSet, images: list[np.ndarray], resized: bool) -> None:
             second = others[index]
             if not groups.connected(first, second):
                 area = min(images[first].size, images[second].size)
-                if _match(turns[likeness[index].argmax()], prints[second], area, resized):
+                if _match(turns[likeness[index].argmax()], prints.of(second), area, resized):
                     groups.merge(first, second)
+
+
+def _fingerprints(images: list[np.ndarray], resized: bool) -> Fingerprint:
+    """In one stack, since the memory of many small arrays would not go back to the system."""
+    first = _fingerprint(images[0], resized)
+    stack = Fingerprint(*(np.empty((len(images), *part.shape), part.dtype) for part in first))
+
+    def fill(block: range) -> None:
+        for i in block:
+            stack.detail[i], stack.lags[i], stack.sides[i] = _fingerprint(images[i], resized)
+
+    list(parallel.map_blocks(fill, range(len(images)), local=True))
+    return stack
 
 
 def _fingerprint(image: np.ndarray, resized: bool) -> Fingerprint:
@@ -138,11 +151,11 @@ def _turns(chip: Fingerprint) -> list[Fingerprint]:
     ]
 
 
-def _candidates(prints: list[Fingerprint]) -> np.ndarray:
+def _candidates(lags: np.ndarray) -> np.ndarray:
     """For each chip, those most alike in the part of their lags that no flip or turn changes."""
     upper = np.triu_indices(LAGS)
-    folded = [fingerprint.lags.sum(axis=0) for fingerprint in prints]
-    keys = np.array([_unit((lags + lags.T)[upper]) for lags in folded])
+    folded = (own.sum(axis=0) for own in lags)
+    keys = np.array([_unit((own + own.T)[upper]) for own in folded])
     count = min(CANDIDATES + 1, len(keys))
 
     def nearest(block: np.ndarray) -> np.ndarray:
