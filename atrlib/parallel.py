@@ -79,7 +79,7 @@ def map_blocks(
     elif chosen.client is not None and not local:
         yield from cluster.map_blocks(chosen.client, partial(_as_worker, function), blocks)
     else:
-        with _serial_libraries():
+        with serial_libraries():
             if len(blocks) == 1:
                 yield function(blocks[0])
                 return
@@ -107,7 +107,7 @@ def _blocks(items: Any, size: int) -> list[Any]:
 
 
 def _serially(function: Callable[[Any], Result], block: Any) -> Result:
-    with _serial_libraries():
+    with serial_libraries():
         return function(block)
 
 
@@ -129,7 +129,8 @@ def _native_pools() -> ThreadpoolController:
 
 
 @contextmanager
-def _serial_libraries() -> Iterator[None]:
+def serial_libraries() -> Iterator[None]:
+    """BLAS and OpenCV on one thread: on small arrays their others would only spin."""
     import cv2
 
     before = cv2.getNumThreads()

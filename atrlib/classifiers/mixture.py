@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from atrlib import parallel
 from atrlib.classifiers import ridge
 from atrlib.classifiers.calibration import best_sharpness
 
@@ -35,6 +36,7 @@ class Trials:
     groups: np.ndarray
     mirror: bool
 
+    @parallel.serial_libraries()
     def scores(self, mixture: Mixture) -> np.ndarray:
         weights = np.sqrt(mixture.gamma * np.divide(mixture.shares, sum(mixture.shares)))
         kept, negated = (

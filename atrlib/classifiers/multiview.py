@@ -236,6 +236,7 @@ def _whole_groups(groups: np.ndarray, count: int) -> np.ndarray:
     return np.flatnonzero(groups <= np.sort(groups)[:count][-1])
 
 
+@parallel.serial_libraries()
 def _principal_axes(rows: np.ndarray) -> np.ndarray:
     """(length, DIMENSIONS) orthonormal columns, and columns of zeros past the rows' rank."""
     axes = np.zeros((rows.shape[1], DIMENSIONS), np.float32)

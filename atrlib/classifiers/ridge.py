@@ -152,6 +152,7 @@ def deal(labels: np.ndarray, room: int) -> list[np.ndarray]:
     return list(np.hstack(runs))
 
 
+@parallel.serial_libraries()
 def mirroring_confuses(features: list[np.ndarray], labels: np.ndarray) -> bool:
     """Whether mirror images cost some class a fifth of its chips, each left out and matched in turn.
 
