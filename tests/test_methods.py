@@ -54,6 +54,8 @@ def test_a_blank_chip_is_unknown_and_reported(fitted, toy):
 
 
 def test_it_survives_saving(fitted, toy, tmp_path):
+    if fitted.name in NETWORKS:  # Saving calibrates, which trains five times more.
+        fitted = clone(fitted).set_params(epochs=3).fit(toy[0], toy[0].label)
     atrlib.save_model(fitted, tmp_path / "model.npz")
     loaded = atrlib.load_model(tmp_path / "model.npz")
     assert loaded.get_params() == fitted.get_params()
